@@ -1,0 +1,1 @@
+sublet_library(agent_core shared)

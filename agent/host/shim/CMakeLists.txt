@@ -1,0 +1,1 @@
+sublet_program(sublet-shim libexec/sublet shared)

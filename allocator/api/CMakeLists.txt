@@ -1,0 +1,1 @@
+sublet_library(allocator_api allocator_core allocator_store proto PkgConfig::microhttpd)

@@ -1,0 +1,1 @@
+sublet_library(allocator_core shared)

@@ -1,0 +1,117 @@
+/* What the core asks to have stored, and is given back after a restart. Plain values with no pointers, so
+ * that another thread can write them. Times are wall-clock milliseconds since 1970, and 0 is "not yet". */
+#pragma once
+
+#include "proto/message.h"
+#include "shared/array.h"
+
+enum { QUEUE_NAME_SIZE = 128, NODE_KEY_SIZE = 32 };
+
+enum job_class { CLASS_FLEXIBLE, CLASS_GUARANTEED, CLASS_OPPORTUNISTIC, CLASS_COUNT };
+enum run_state { STATE_PENDING, STATE_RUNNING, STATE_SUCCEEDED, STATE_FAILED, STATE_CANCELLED, STATE_COUNT };
+enum node_state { NODE_READY, NODE_DRAINING, NODE_LOST, NODE_STATE_COUNT };
+
+enum event_kind {
+    EVENT_SUBMITTED,
+    EVENT_STARTED,
+    EVENT_HELD,
+    EVENT_PROMOTED,
+    EVENT_DEMOTED,
+    EVENT_EVICTED,
+    EVENT_REQUEUED, /* Back in line for another reason than eviction. */
+    EVENT_ENDED,    /* A container has its result. */
+    EVENT_FINISHED, /* So has the whole job. */
+    EVENT_NODE_JOINED,
+    EVENT_NODE_LOST,
+    EVENT_KIND_COUNT,
+};
+
+static const char *const job_class_names[CLASS_COUNT] = {"flexible", "guaranteed", "opportunistic"};
+static const char *const run_state_names[STATE_COUNT] = {"pending", "running", "succeeded", "failed",
+                                                         "cancelled"};
+static const char *const node_state_names[NODE_STATE_COUNT] = {"ready", "draining", "lost"};
+static const char *const event_kind_names[EVENT_KIND_COUNT] = {
+    "submitted", "started", "held",     "promoted",    "demoted",  "evicted",
+    "requeued",  "ended",   "finished", "node_joined", "node_lost"};
+
+struct job_counts {
+    uint32_t pending, guaranteed, opportunistic, succeeded, failed, cancelled;
+};
+
+struct job_record {
+    uint64_t id;
+    char user[NAME_SIZE];
+    char queue[QUEUE_NAME_SIZE];
+    enum job_class class;
+    int32_t priority;
+    bool requeue;
+    enum run_state state;
+    bool cancelling; /* Its containers have been told to stop. */
+    uint32_t container_count;
+    struct job_counts counts;
+    int64_t submitted_ms, started_ms, finished_ms;
+};
+
+/* A run of a job's containers that share one size. Those from `next_index` on have no record of their own:
+ * they are pending, or cancelled if the batch is. */
+struct batch_record {
+    uint64_t job;
+    uint32_t first_index, next_index, end_index;
+    bool cancelled;
+    struct resources request;
+};
+
+struct container_record {
+    struct attempt_id id; /* With the latest attempt; 0 before the first. */
+    enum run_state state;
+    bool borrower;
+    char node[NAME_SIZE];     /* Of the latest attempt. */
+    int32_t pid;              /* 0 until the agent confirms the start. */
+    enum end_reason stopping; /* Why it has been told to stop, if it has. */
+    uint32_t evictions;
+    uint32_t node_faults;
+    int64_t started_ms, ended_ms;
+    struct attempt_end end; /* Of the last attempt that ended. Cleared when the next one starts. */
+};
+
+struct node_record {
+    struct node_description description;
+    uint8_t key[NODE_KEY_SIZE]; /* The public key that owns this name. */
+    enum node_state state;
+};
+
+struct event_record {
+    int64_t time_ms;
+    enum event_kind kind;
+    struct attempt_id id; /* job is 0 for a node's event. */
+    bool about_container; /* index and attempt mean something. */
+    char node[NAME_SIZE];
+    char detail[DETAIL_SIZE];
+};
+
+struct totals_record {
+    uint64_t last_job_id;
+    uint64_t promotions, demotions, evictions;
+    int64_t harvested_cpu_us; /* All that borrowers used. */
+    int64_t wasted_cpu_us;    /* Used by attempts that were evicted. */
+};
+
+/* A message for the agent of one session. Drop it if that session has ended. */
+struct command {
+    uint64_t session;
+    struct message message;
+};
+
+/* Store every record in one transaction, each array in order, and only then send the commands in order. */
+struct effects {
+    struct resource_names names; /* Gives meaning to the vectors below. */
+    ARRAY(struct node_record) nodes;
+    ARRAY(struct job_record) jobs;
+    ARRAY(struct batch_record) batches;
+    ARRAY(struct container_record) containers;
+    ARRAY(struct container_record) ended_attempts; /* Each container as it stood when an attempt ended. */
+    ARRAY(struct event_record) events;
+    bool totals_changed;
+    struct totals_record totals;
+    ARRAY(struct command) commands;
+};

@@ -1,0 +1,80 @@
+/* Read-only views of the cluster as it is now. Pointers in a view last until the next event. */
+#pragma once
+
+#include "allocator/core/cluster.h"
+
+struct class_view {
+    uint64_t containers;
+    struct resources allocated;
+    struct usage used;
+};
+
+/* Of one node, or summed over those that are not lost. */
+struct load_view {
+    struct resources capacity;
+    struct resources lendable; /* What a borrower could get now; never negative. */
+    struct resources held;
+    struct class_view guaranteed, opportunistic;
+    struct usage outside_used;
+};
+
+struct status_view {
+    uint64_t node_counts[NODE_STATE_COUNT];
+    uint64_t silent_nodes; /* Not lost yet, but not connected. */
+    struct load_view load;
+    uint64_t pending_containers;
+    struct resources pending_requested;
+    struct totals_record totals;
+};
+
+struct node_view {
+    const struct node_description *description;
+    enum node_state state;
+    uint64_t session; /* 0 while it is not connected. */
+    int64_t silent_ms;
+    bool pressure;
+    struct usage predicted_peak;
+    struct load_view load;
+};
+
+struct queue_view {
+    const char *name;
+    struct resources guarantee, maximum;
+    struct resources allocated; /* Owners, and complete holds. */
+    struct resources borrowed;
+    uint64_t jobs;
+    uint64_t pending_containers;
+};
+
+/* What the store does not keep about a container. */
+struct container_view {
+    struct usage used;
+    const char *hold_node; /* NULL without a hold. */
+    struct resources held;
+    bool hold_complete;
+};
+
+/* Why a job's next container is not an owner yet. */
+struct wait_view {
+    const char *code; /* Stable, such as "no_room" or "no_node_fits". */
+    char message[2 * DETAIL_SIZE];
+};
+
+const struct resource_names *view_resource_names(const struct cluster *cluster);
+void view_status(const struct cluster *cluster, struct status_view *out);
+
+/* Nodes go by name. `view_node_after` gives the position of the first name after this one. */
+size_t view_node_count(const struct cluster *cluster);
+size_t view_node_after(const struct cluster *cluster, const char *name);
+void view_node_at(const struct cluster *cluster, size_t position, struct node_view *out);
+bool view_node_named(const struct cluster *cluster, const char *name, struct node_view *out);
+
+size_t view_queue_count(const struct cluster *cluster);
+void view_queue_at(const struct cluster *cluster, size_t position, struct queue_view *out);
+
+/* NULL, or false, for what has finished or has no record of its own. */
+const struct job_record *view_job(const struct cluster *cluster, uint64_t job_id);
+bool view_container(const struct cluster *cluster, uint64_t job_id, uint32_t index,
+                    struct container_view *out);
+/* False if nothing of the job waits, to start or to be promoted. */
+bool view_wait(struct cluster *cluster, uint64_t job_id, struct wait_view *out);

@@ -1,0 +1,1 @@
+sublet_program(sublet-allocator bin allocator_api allocator_core allocator_store proto PkgConfig::confuse)

@@ -1,0 +1,1 @@
+sublet_library(proto shared PkgConfig::uv PkgConfig::nanomsg PkgConfig::cjson PkgConfig::sodium)

@@ -1,0 +1,1 @@
+sublet_library(shared m)
