@@ -1,0 +1,34 @@
+/* The keys of the link, and the files that hold them. Files are created atomically, with mode 0600. */
+#pragma once
+
+#include <stdint.h>
+
+#include "shared/error.h"
+
+enum { KEY_SIZE = 32 };
+
+struct key_pair {
+    uint8_t public_key[KEY_SIZE];
+    uint8_t secret_key[KEY_SIZE];
+};
+
+/* What a host needs to join. It does not let its holder pose as the allocator. */
+struct join_key {
+    uint8_t allocator_public_key[KEY_SIZE];
+    uint8_t secret[KEY_SIZE];
+};
+
+struct allocator_keys {
+    struct key_pair identity;
+    struct join_key join;
+};
+
+/* Reads allocator.key and join.key in an existing state folder, creating whichever is missing. */
+int allocator_keys_load(const char *state_directory, struct allocator_keys *keys, struct err *err);
+/* Reads agent.key in an existing state folder, creating it if it is missing. */
+int agent_key_load(const char *state_directory, struct key_pair *identity, struct err *err);
+/* -ENOENT if there is no such file. */
+int join_key_read(const char *path, struct join_key *key, struct err *err);
+
+/* A fresh key that is stored nowhere. */
+void key_pair_generate(struct key_pair *pair);
