@@ -1,0 +1,150 @@
+/* The allocator's durable state: the core's records, and what the core never sees (names, programs, tokens).
+ *
+ * Call everything on the loop's thread. A write joins the next commit, together with the core's effects. One
+ * commit is in flight at a time, on a worker thread; one that fails is kept and retried. Reads see only what
+ * is durable, so a caller that must see the present waits for a barrier first. A read gives -ENOENT for what
+ * does not exist, and -EIO if the database cannot be read. */
+#pragma once
+
+#include <uv.h>
+
+#include "allocator/core/cluster.h"
+
+enum {
+    JOB_NAME_SIZE = 256,
+    IDEMPOTENCY_KEY_SIZE = 256,
+    REQUEST_DIGEST_SIZE = 32,
+    TOKEN_SECRET_SIZE = 72, /* As text, with its NUL. */
+};
+
+struct store;
+
+/* Creates or opens the database and restores `cluster`, which must be new and must outlive the store. A
+ * damaged, foreign or newer file is an error, and is left as it is. */
+int store_open(const char *path, uv_loop_t *loop, struct cluster *cluster, struct store **out,
+               struct err *err);
+/* Starts a commit, unless there is nothing to write or one is under way. The daemon calls it each turn. */
+void store_flush(struct store *store);
+/* Whether everything so far is durable. */
+bool store_is_settled(const struct store *store);
+/* Why the last commit failed, or NULL if it did not. Refuse new writes meanwhile. */
+const char *store_failure(const struct store *store);
+/* Drops what is not durable and calls nobody back. The memory is freed as the loop runs on. */
+void store_close(struct store *store);
+
+/* Barriers and watchers belong to the caller, who zeroes them and fills the first two fields. */
+struct store_barrier {
+    /* `durable` is false if a commit has failed. Reads still work then, and give the last durable state; the
+     * writes are not undone, and become durable if a retry succeeds. */
+    void (*reached)(void *context, bool durable);
+    void *context;
+    uint64_t group; /* 0 while it does not wait. */
+    struct store_barrier *prev, *next;
+};
+
+/* Calls back once, when everything up to now is durable, the core's untaken effects included. That is before
+ * it returns if nothing is pending, or if the store is failing. */
+void store_barrier_wait(struct store *store, struct store_barrier *barrier);
+/* Harmless if it does not wait. */
+void store_barrier_cancel(struct store *store, struct store_barrier *barrier);
+
+struct store_watcher {
+    /* After each commit, before its barriers, with what it held. It may unwatch itself, but no other. */
+    void (*committed)(void *context, const struct effects *effects);
+    void *context;
+    struct store_watcher *prev, *next;
+};
+
+void store_watch(struct store *store, struct store_watcher *watcher);
+void store_unwatch(struct store *store, struct store_watcher *watcher);
+
+/* Jobs. */
+
+struct submission {
+    uint64_t job;
+    const char *user;                    /* Whose idempotency key it is. */
+    const char *name;                    /* NULL: none. Shorter than JOB_NAME_SIZE. */
+    const char *idempotency_key;         /* NULL: none. Shorter than IDEMPOTENCY_KEY_SIZE, and not in use. */
+    uint8_t digest[REQUEST_DIGEST_SIZE]; /* Of the request that came with the key. */
+    struct program program;              /* Of the job's first batch. */
+};
+
+/* Call straight after cluster_submit, so that both land in one commit. Copies what it is given. */
+void store_add_submission(struct store *store, const struct submission *submission);
+/* Also finds a key that is not durable yet: wait for a barrier before answering with its job. */
+int store_find_submission(struct store *store, const char *user, const char *idempotency_key, uint64_t *job,
+                          uint8_t digest[REQUEST_DIGEST_SIZE], struct err *err);
+
+struct stored_job {
+    struct job_record record;
+    char name[JOB_NAME_SIZE];     /* Empty: none. */
+    struct resource_spec request; /* Of each container of its first batch. */
+    uint64_t revision;            /* Grows with each commit that changes the job or one of its containers. */
+};
+
+struct stored_event {
+    uint64_t id; /* From 1, increasing. */
+    struct event_record record;
+};
+
+struct stored_token {
+    uint64_t id;
+    char user[NAME_SIZE];
+    bool admin;
+    int64_t created_ms;
+};
+
+/* Which rows of a list to read, by id. The cost follows `limit`, not the length of the list. */
+struct page {
+    uint64_t after; /* The last id of the page before, in either order. 0: from the start. */
+    size_t limit;
+    bool newest_first;
+};
+
+struct job_filter {
+    unsigned states;  /* A bit for each run_state, as in 1U << STATE_RUNNING. 0: all. */
+    const char *user; /* NULL: all. */
+};
+
+/* A read appends to a zeroed list, and the caller passes it to ARRAY_FREE, also after an error. */
+typedef ARRAY(struct stored_job) stored_job_list;
+typedef ARRAY(struct container_record) stored_container_list;
+typedef ARRAY(struct stored_event) stored_event_list;
+typedef ARRAY(struct stored_token) stored_token_list;
+
+int store_read_job(struct store *store, uint64_t job, struct stored_job *out, struct err *err);
+int store_list_jobs(struct store *store, struct job_filter filter, struct page page, stored_job_list *out,
+                    struct err *err);
+
+/* What the container with this index runs. The caller passes it to store_program_free. */
+int store_read_program(struct store *store, uint64_t job, uint32_t index, struct program *out,
+                       struct err *err);
+void store_program_free(struct program *program);
+
+/* These two make up the containers that have no row: pending or cancelled, with attempt 0. */
+int store_read_container(struct store *store, uint64_t job, uint32_t index, struct container_record *out,
+                         struct err *err);
+int store_list_containers(struct store *store, uint64_t job, uint32_t first_index, size_t limit,
+                          stored_container_list *out, struct err *err);
+
+/* Attempts that have ended; a page's ids are attempt numbers. A running one is the container's own record. */
+int store_read_attempt(struct store *store, struct attempt_id id, struct container_record *out,
+                       struct err *err);
+int store_list_attempts(struct store *store, uint64_t job, uint32_t index, struct page page,
+                        stored_container_list *out, struct err *err);
+
+/* `job` 0: those of every job and node. */
+int store_list_events(struct store *store, uint64_t job, struct page page, stored_event_list *out,
+                      struct err *err);
+
+/* Tokens. Only a hash of each secret is kept. The state folder's admin token is not one of them. */
+
+/* The caller fills in all but the id. The secret works once the commit is durable. */
+void store_create_token(struct store *store, struct stored_token *token, char secret[TOKEN_SECRET_SIZE]);
+/* Harmless if there is no such token. Ids are never reused. */
+void store_revoke_token(struct store *store, uint64_t id);
+int store_find_token(struct store *store, const char *secret, struct stored_token *out, struct err *err);
+int store_read_token(struct store *store, uint64_t id, struct stored_token *out, struct err *err);
+/* `user` NULL: everybody's. */
+int store_list_tokens(struct store *store, const char *user, struct page page, stored_token_list *out,
+                      struct err *err);
