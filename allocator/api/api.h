@@ -1,0 +1,50 @@
+/* The allocator's HTTP interface, served on the daemon's loop. docs/api.md describes the routes.
+ *
+ * Everything here runs on the loop's thread. The daemon ignores SIGPIPE and raises its limit of open files
+ * before it starts this. */
+#pragma once
+
+#include <sys/socket.h>
+#include <uv.h>
+
+#include "allocator/core/cluster.h"
+
+struct api;
+struct store;
+
+/* What the API needs from the daemon. None of these may call back into the API. */
+struct api_host {
+    void *context;
+    /* Sets the core's time. Called before a request reads or changes the core. */
+    void (*set_time)(void *context);
+    /* The core or the store has changed: before the loop next sleeps, run a scheduling pass and start a
+     * commit that holds the effects of both. */
+    void (*changed)(void *context);
+    /* Sends at once, without waiting for a commit. Negative if the session has ended. */
+    int (*send)(void *context, uint64_t session, const struct message *message);
+};
+
+struct api_options {
+    uv_loop_t *loop;
+    struct cluster *cluster;
+    struct store *store;
+    struct api_host host;
+    const struct sockaddr *address; /* IPv4 or IPv6. */
+    /* Made with mode 0666, replacing what is there, and removed on stopping. The caller must hold the state
+     * folder's lock. */
+    const char *socket_path;
+    const char *admin_token; /* Without a line ending. Only its hash is kept. */
+};
+
+/* Listens on both addresses. On failure nothing is left on the loop. */
+int api_start(const struct api_options *options, struct api **out, struct err *err);
+
+/* Answers the requests that still wait with 503 and closes every connection. The API touches neither the
+ * cluster nor the store afterwards, and frees itself once the loop has closed its handles. Stop it after the
+ * last commit, if that is to be acknowledged, and before closing the store. Takes NULL. */
+void api_stop(struct api *api);
+
+/* Each MESSAGE_OUTPUT, with the session that sent it. */
+void api_receive_output(struct api *api, uint64_t session, const struct output *output);
+/* Call when a session ends, after cluster_disconnect, so that nobody waits for its output in vain. */
+void api_session_ended(struct api *api, uint64_t session);
