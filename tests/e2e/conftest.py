@@ -1,0 +1,53 @@
+"""Fixtures: `cluster` has an allocator and no agent yet. Ask for `backend` too, to run on each back end."""
+import contextlib
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+from harness import Cluster, Programs, cgroups  # noqa: E402
+
+
+def pytest_report_header():
+    return f"best back end: {cgroups.best_backend()}"
+
+
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("backends")
+        wanted = marker.args if marker else cgroups.BACKENDS
+        here = [name for name in wanted if name in (cgroups.best_backend(), "none")]
+        skip = pytest.mark.skip(reason=f"needs {' or '.join(wanted)}, which this user cannot write here")
+        metafunc.parametrize("backend", here or [pytest.param(wanted[0], marks=skip)])
+
+
+@pytest.fixture(scope="session")
+def programs():
+    with contextlib.closing(Programs()) as copy:
+        yield copy
+
+
+@pytest.fixture
+def bare_cluster(request, programs):
+    """Nothing is started yet: for `start_allocator(config)`."""
+    backend = request.getfixturevalue("backend") if "backend" in request.fixturenames else None
+    request.node.cluster = Cluster(programs, backend)
+    yield request.node.cluster
+    request.node.cluster.close(check=not getattr(request.node, "failed", False))
+
+
+@pytest.fixture
+def cluster(bare_cluster):
+    bare_cluster.start_allocator()
+    return bare_cluster
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if report.failed and call.when != "teardown" and hasattr(item, "cluster"):
+        item.failed = True
+        report.sections += [(f"log of {name}", log[-8000:]) for name, log in item.cluster.logs().items()]
+        with contextlib.suppress(Exception):
+            item.cluster.allocator.resume()
+            report.sections.append(("events", "\n".join(map(str, item.cluster.events()[-40:]))))
+            report.sections.append(("nodes", "\n".join(map(str, item.cluster.listing("nodes")))))

@@ -1,0 +1,6 @@
+"""Real daemons, processes and cgroups for tests and benchmarks."""
+from .cluster import WARMUP_S, Cluster
+from .processes import Programs, alive
+from .waiting import EMULATED, PATIENCE_S, stays, wait_for
+
+__all__ = ["Cluster", "EMULATED", "PATIENCE_S", "Programs", "WARMUP_S", "alive", "stays", "wait_for"]
