@@ -1,0 +1,132 @@
+/* Turns samples into use: of each attempt, and of everything outside Sublet, which is the rest. */
+#include "agent/core/state.h"
+
+enum {
+    GROWTH_SMOOTHING_MS = 100,
+    OUTSIDE_CPU_FADE_MS = 1000,
+};
+
+struct usage agent_outside_on_node(const struct agent *agent, struct usage outside)
+{
+    int64_t spare_cpu = most(0, agent->sample.host.cpu_milli - agent->node.capacity.cpu_milli);
+    int64_t spare_memory = most(0, agent->sample.host.memory_bytes - agent->node.capacity.memory_bytes);
+    return (struct usage){most(0, outside.cpu_milli - spare_cpu),
+                          most(agent->sample.orphaned_bytes, outside.memory_bytes - spare_memory)};
+}
+
+void agent_count_cpu(struct agent *agent, struct attempt *attempt, int64_t cpu_us)
+{
+    int64_t spent_us = most(0, cpu_us - attempt->cpu_us);
+    attempt->cpu_us += spent_us;
+    if (!attempt->measured)
+        return;
+    attempt->window_cpu_us += spent_us;
+
+    if (attempt->launch.borrower)
+        agent->harvested_cpu_us += spent_us;
+}
+
+/* Returns by how much its memory grew. */
+static int64_t measure_attempt(struct agent *agent, struct attempt *attempt,
+                               const struct attempt_sample *sample)
+{
+    agent_count_cpu(agent, attempt, sample->cpu_us);
+    if (attempt->cpu_wait_us >= 0)
+        attempt->window_wait_us += most(0, sample->cpu_wait_us - attempt->cpu_wait_us);
+    attempt->cpu_wait_us = sample->cpu_wait_us;
+    if (sample->memory_bytes < 0)
+        return 0;
+    int64_t grown = attempt->measured ? sample->memory_bytes - attempt->used.memory_bytes : 0;
+    attempt->measured = true;
+    attempt->used.memory_bytes = sample->memory_bytes;
+    attempt->peak_memory_bytes = most(attempt->peak_memory_bytes, sample->memory_bytes);
+    if (attempt->state != ATTEMPT_KILLED)
+        return grown;
+    if (grown < 0)
+        attempt->deadline_ms = agent->now_ms + STUCK_MS;
+    return 0;
+}
+
+static void measure_outside_memory(struct agent *agent, const struct agent_sample *sample)
+{
+    int64_t attempts = 0;
+    int64_t leaving = 0;
+    for (const struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next) {
+        attempts += attempt->used.memory_bytes;
+        if (attempt->state == ATTEMPT_KILLED && agent->now_ms < attempt->deadline_ms)
+            leaving += most(0, attempt->killed_at_bytes - attempt->used.memory_bytes);
+    }
+    /* A dying process drops out of /proc before the host has its pages back. That is not outside growth. */
+    int64_t outside = sample->host.memory_bytes - sample->available_bytes - attempts;
+    int64_t before = agent->sample.outside.memory_bytes;
+    if (outside > before)
+        outside = most(before, outside - leaving);
+    agent->sample.outside.memory_bytes = most(0, outside);
+    if (leaving == 0)
+        agent->sample.orphaned_bytes = most(0, sample->pool_bytes - attempts);
+}
+
+static void close_cpu_window(struct agent *agent, const struct agent_sample *sample)
+{
+    int64_t window_ms = agent->now_ms - agent->window.start_ms;
+    int64_t busy_us = sample->busy_cpu_us - agent->window.start_busy_us;
+    int64_t outside = (busy_us - (sample->pool_cpu_us - agent->window.start_pool_us)) / window_ms;
+    /* Counters jump when CPUs come and go. Such a window says nothing about the outside. */
+    if (busy_us >= 0 && outside <= 2 * agent->sample.host.cpu_milli)
+        agent->sample.outside.cpu_milli = least(most(0, outside), agent->sample.host.cpu_milli);
+    int64_t above = most(0, agent->outside_recent_cpu_milli - agent->sample.outside.cpu_milli);
+    agent->outside_recent_cpu_milli =
+        agent->sample.outside.cpu_milli + above * OUTSIDE_CPU_FADE_MS / (OUTSIDE_CPU_FADE_MS + window_ms);
+
+    for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next) {
+        if (!attempt_has_processes(attempt))
+            continue;
+        int64_t ran_ms = least(window_ms, most(CPU_WINDOW_MS, agent->now_ms - attempt->started_ms));
+        attempt->used.cpu_milli = attempt->window_cpu_us / ran_ms;
+        agent_note_starving(agent, attempt, ran_ms);
+        attempt->window_cpu_us = 0;
+        attempt->window_wait_us = 0;
+    }
+}
+
+static void feed_predictors(struct agent *agent, int64_t elapsed_ms)
+{
+    predictor_observe(&agent->outside_predictor, &agent->policy, agent->sample.outside, elapsed_ms);
+    /* History starts after the warm-up, whose charge covers whatever starting up costs. */
+    for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next)
+        if (attempt_has_processes(attempt) &&
+            agent->now_ms - attempt->started_ms >= agent->policy.warmup_ms + CPU_WINDOW_MS)
+            predictor_observe(&attempt->predictor, &agent->policy, attempt->used, elapsed_ms);
+}
+
+void agent_sample(struct agent *agent, const struct agent_sample *sample)
+{
+    bool first = !agent->sample.taken;
+    int64_t elapsed_ms = first ? 0 : agent->now_ms - agent->sample.at_ms;
+    agent->sample.taken = agent->sample.fresh = true;
+    agent->sample.at_ms = agent->now_ms;
+    agent->sample.host = sample->host;
+    agent->sample.memory_stall = sample->memory_stall;
+
+    int64_t grown = agent_memory_room(agent, agent->sample.outside.memory_bytes, 1);
+    for (size_t i = 0; i < sample->attempt_count; i++) {
+        struct attempt *attempt = attempt_find(agent, sample->attempts[i].id);
+        if (attempt && attempt_has_processes(attempt))
+            grown += measure_attempt(agent, attempt, &sample->attempts[i]);
+    }
+    measure_outside_memory(agent, sample);
+    grown -= agent_memory_room(agent, agent->sample.outside.memory_bytes, 1);
+    if (!first)
+        agent->sample.growth_bytes_per_s =
+            (agent->sample.growth_bytes_per_s * GROWTH_SMOOTHING_MS + grown * 1000) /
+            (GROWTH_SMOOTHING_MS + elapsed_ms);
+
+    if (first || agent->now_ms - agent->window.start_ms >= CPU_WINDOW_MS) {
+        if (!first)
+            close_cpu_window(agent, sample);
+        agent->window.start_ms = agent->now_ms;
+        agent->window.start_busy_us = sample->busy_cpu_us;
+        agent->window.start_pool_us = sample->pool_cpu_us;
+    }
+    feed_predictors(agent, elapsed_ms);
+}
