@@ -2,7 +2,6 @@
 import os
 import select
 import socket
-from pathlib import Path
 
 from .cgroups import folders_of
 from .processes import stat_fields
@@ -29,9 +28,6 @@ class Workload:
 
     def cgroup(self, controller):
         return folders_of(self.pid)[controller]
-
-    def oom_score_adj(self):
-        return int(Path(f"/proc/{self.pid}/oom_score_adj").read_text())
 
     def cpu_seconds(self):
         return sum(map(int, stat_fields(self.pid)[11:13])) / os.sysconf("SC_CLK_TCK")

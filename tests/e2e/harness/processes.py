@@ -51,6 +51,10 @@ def alive(pid):
     return fields is not None and fields[0] not in "ZX"
 
 
+def oom_score_adj(pid):
+    return int(Path(f"/proc/{pid}/oom_score_adj").read_text())
+
+
 class Offspring:
     """The processes that descend from this one and started after this object, orphans included."""
 
