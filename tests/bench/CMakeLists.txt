@@ -1,0 +1,1 @@
+# tests/bench/run runs every benchmark.
