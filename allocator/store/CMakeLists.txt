@@ -1,1 +1,1 @@
-sublet_library(allocator_store allocator_core PkgConfig::sqlite PkgConfig::uv PkgConfig::cjson PkgConfig::sodium)
+sublet_library(allocator_store allocator_core PkgConfig::sqlite PkgConfig::uv PkgConfig::sodium)

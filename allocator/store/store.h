@@ -139,6 +139,8 @@ int store_list_events(struct store *store, uint64_t job, struct page page, store
 
 /* Tokens. Only a hash of each secret is kept. The state folder's admin token is not one of them. */
 
+/* A fresh secret that is stored nowhere. */
+void store_make_secret(char secret[TOKEN_SECRET_SIZE]);
 /* The caller fills in all but the id. The secret works once the commit is durable. */
 void store_create_token(struct store *store, struct stored_token *token, char secret[TOKEN_SECRET_SIZE]);
 /* Harmless if there is no such token. Ids are never reused. */

@@ -1,0 +1,96 @@
+/* What the store's own files share. */
+#pragma once
+
+#include <uthash.h>
+
+#include "allocator/store/database.h"
+#include "allocator/store/store.h"
+
+enum { TOKEN_HASH_SIZE = 32 };
+
+/* Strings back to back, each with its NUL. */
+struct packed_strings {
+    char *bytes;
+    size_t length;
+};
+
+/* A submission on its way to the database. */
+struct new_submission {
+    uint64_t job;
+    char *user, *name, *idempotency_key;
+    uint8_t digest[REQUEST_DIGEST_SIZE];
+    struct packed_strings arguments, variables;
+    char *directory;
+    char *lookup_key; /* In the store's `unsettled_keys`, if there is an idempotency key. */
+    UT_hash_handle hh;
+};
+
+struct token_change {
+    bool revoke; /* Then only the id counts. */
+    struct stored_token token;
+    uint8_t hash[TOKEN_HASH_SIZE];
+};
+
+/* What one transaction writes. */
+struct group {
+    uint64_t number; /* From 1, in order. */
+    struct effects effects;
+    ARRAY(struct new_submission *) submissions;
+    ARRAY(struct token_change) token_changes;
+};
+
+enum commit_phase { COMMIT_IDLE, COMMIT_WRITING, COMMIT_AWAITING_RETRY };
+
+struct store {
+    struct cluster *cluster;
+    struct database reader;
+    struct group gathering;
+    struct new_submission *unsettled_keys;
+    uint64_t last_token_id;
+    struct store_barrier *barriers;
+    struct store_watcher *watchers;
+    enum commit_phase phase;
+    bool failing;
+    struct err failure;
+    bool closing;
+    uv_timer_t retry_timer;
+    uv_work_t work;
+
+    /* The worker's, during COMMIT_WRITING. */
+    struct database writer;
+    struct group sealed;
+    int write_rc;
+    struct err write_err;
+};
+
+/* A page as a range of ids, without its ends. */
+static inline struct value page_above(struct page page)
+{
+    return sql_id(page.newest_first ? 0 : page.after);
+}
+
+static inline struct value page_below(struct page page)
+{
+    return sql_id(page.newest_first && page.after ? page.after : INT64_MAX);
+}
+
+/* The two statements for a page, indexed by `newest_first`. Their last three parameters are PAGE_VALUES. */
+#define PAGE_QUERY(start, id, order) (start " " id " > ? AND " id " < ? ORDER BY " id " " order " LIMIT ?")
+#define PAGE_QUERIES(start, id)                                     \
+    {                                                               \
+        PAGE_QUERY(start, id, "ASC"), PAGE_QUERY(start, id, "DESC") \
+    }
+#define PAGE_VALUES(page) page_above(page), page_below(page), sql_id((page).limit)
+
+bool group_has_rows(const struct group *group);
+/* All or nothing. */
+int group_write(struct database *database, const struct group *group, struct err *err);
+void group_free(struct store *store, struct group *group);
+
+int submission_write(struct database *database, const struct new_submission *submission, struct err *err);
+void submission_destroy(struct store *store, struct new_submission *submission);
+
+int token_change_write(struct database *database, const struct token_change *change, struct err *err);
+int token_read_last_id(struct database *database, uint64_t *id, struct err *err);
+
+int restore_cluster(struct database *database, struct cluster *cluster, struct err *err);

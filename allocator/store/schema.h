@@ -1,0 +1,9 @@
+/* The database file: creating it, telling whether it can be trusted, and bringing it up to date. */
+#pragma once
+
+#include "allocator/store/database.h"
+
+/* Opens the connection that writes. A file that is refused is not changed. Close it after an error too. */
+int schema_open(struct database *database, const char *path, struct err *err);
+/* Call once the contents have proved sound: from now on, closing folds the log into the file. */
+void schema_accept(struct database *database);
