@@ -1,0 +1,145 @@
+/* Joins the link to the core and the store, and logs what becomes of nodes. */
+#include "allocator/daemon/agents.h"
+
+#include <inttypes.h>
+#include <uthash.h>
+
+#include "shared/log.h"
+
+/* A session whose HELLO was accepted. Kept only so that the log can name its node. */
+struct node_session {
+    uint64_t id;
+    char node[NAME_SIZE];
+    UT_hash_handle hh;
+};
+
+static struct node_session *find_session(const struct agents *agents, uint64_t id)
+{
+    struct node_session *session;
+    HASH_FIND(hh, agents->node_sessions, &id, sizeof id, session);
+    return session;
+}
+
+static void note_hello(struct agents *agents, uint64_t id, const struct hello *hello)
+{
+    if (find_session(agents, id))
+        return;
+    struct node_session *session = xcalloc(1, sizeof *session);
+    session->id = id;
+    text_copy(session->node, sizeof session->node, hello->node->name);
+    HASH_ADD(hh, agents->node_sessions, id, sizeof session->id, session);
+    log_info("node %s connected (attempts it knows: %zu)", session->node, hello->attempt_count);
+}
+
+static void on_down(void *context, uint64_t id, const char *cause)
+{
+    struct agents *agents = context;
+    struct node_session *session = find_session(agents, id);
+    if (session) {
+        log_warning("a connection of node %s ended: %s", session->node, cause);
+        HASH_DEL(agents->node_sessions, session);
+        free(session);
+    }
+    agents->host.set_time(agents->host.context);
+    cluster_disconnect(agents->cluster, id);
+    api_session_ended(agents->api, id);
+    agents->host.changed(agents->host.context);
+}
+
+/* The agent dials again, and both sides reconcile. */
+static void end_session(struct agents *agents, uint64_t id, const char *cause)
+{
+    link_server_close(agents->link, id);
+    on_down(agents, id, cause);
+}
+
+static void refuse(struct agents *agents, uint64_t id, const struct message *message, const char *cause)
+{
+    if (message->kind == MESSAGE_HELLO) {
+        log_warning("refused node %s: %s", message->hello.node->name, cause);
+        struct message refusal = {.kind = MESSAGE_REFUSED};
+        text_copy(refusal.refused.cause, sizeof refusal.refused.cause, cause);
+        link_server_send(agents->link, id, &refusal);
+    } else if (!find_session(agents, id)) {
+        log_warning("refused an agent: %s", cause);
+    }
+    end_session(agents, id, cause);
+}
+
+static void on_message(void *context, uint64_t id, const uint8_t key[KEY_SIZE], const struct message *message)
+{
+    struct agents *agents = context;
+    if (message->kind == MESSAGE_OUTPUT) {
+        api_receive_output(agents->api, id, &message->output);
+        return;
+    }
+    struct err err;
+    agents->host.set_time(agents->host.context);
+    if (cluster_receive(agents->cluster, id, key, message, &err) < 0)
+        refuse(agents, id, message, err.message);
+    else if (message->kind == MESSAGE_HELLO)
+        note_hello(agents, id, &message->hello);
+    agents->host.changed(agents->host.context);
+}
+
+static void send_launch(struct agents *agents, const struct command *command)
+{
+    struct message message = command->message;
+    struct launch *launch = &message.launch;
+    struct err err;
+    int rc = store_read_program(agents->store, launch->id.job, launch->id.index, &launch->program, &err);
+    if (rc < 0) {
+        /* A session may not skip a message. */
+        err_wrap(&err, rc, "cannot read the command of job %" PRIu64, launch->id.job);
+        end_session(agents, command->session, err.message);
+        return;
+    }
+    link_server_send(agents->link, command->session, &message);
+    store_program_free(&launch->program);
+}
+
+static void on_committed(void *context, const struct effects *effects)
+{
+    struct agents *agents = context;
+    ARRAY_FOREACH (command, &effects->commands) {
+        if (command->message.kind == MESSAGE_LAUNCH)
+            send_launch(agents, command);
+        else
+            link_server_send(agents->link, command->session, &command->message);
+    }
+    ARRAY_FOREACH (event, &effects->events) {
+        if (event->kind == EVENT_NODE_JOINED)
+            log_info("node %s joined: %s", event->node, event->detail);
+        else if (event->kind == EVENT_NODE_LOST)
+            log_warning("node %s is lost: %s", event->node, event->detail);
+    }
+}
+
+int agents_start(struct agents *agents, uv_loop_t *loop, const char *listen,
+                 const struct allocator_keys *keys, struct err *err)
+{
+    struct link_server_options options = {
+        .listen = listen, .keys = keys, .context = agents, .on_message = on_message, .on_down = on_down};
+    int rc = link_server_start(loop, &options, &agents->link, err);
+    if (rc < 0)
+        return err_wrap(err, rc, "--listen");
+    agents->watcher = (struct store_watcher){.committed = on_committed, .context = agents};
+    store_watch(agents->store, &agents->watcher);
+    return 0;
+}
+
+void agents_stop(struct agents *agents)
+{
+    if (!agents->link)
+        return;
+    store_unwatch(agents->store, &agents->watcher);
+    link_server_stop(agents->link);
+    agents->link = NULL;
+    struct node_session *session = agents->node_sessions;
+    HASH_CLEAR(hh, agents->node_sessions);
+    while (session) {
+        struct node_session *next = session->hh.next;
+        free(session);
+        session = next;
+    }
+}

@@ -1,0 +1,23 @@
+/* The daemon's side of its agents: their messages go to the core, and its commands to them once durable. */
+#pragma once
+
+#include "allocator/api/api.h"
+#include "allocator/store/store.h"
+#include "proto/link.h"
+
+/* The daemon fills in the first four fields before the loop runs. */
+struct agents {
+    struct cluster *cluster;
+    struct store *store;
+    struct api *api;
+    struct api_host host;
+
+    struct link_server *link;
+    struct store_watcher watcher;
+    struct node_session *node_sessions;
+};
+
+int agents_start(struct agents *agents, uv_loop_t *loop, const char *listen,
+                 const struct allocator_keys *keys, struct err *err);
+/* Harmless if it has not started. */
+void agents_stop(struct agents *agents);

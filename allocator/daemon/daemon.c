@@ -1,0 +1,235 @@
+/* Handlers only tell the core what happened. Once a turn, just before the loop sleeps, one bounded pass
+ * schedules and whatever has changed starts to commit. */
+#include "allocator/daemon/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <time.h>
+
+#include "allocator/daemon/agents.h"
+#include "allocator/daemon/config.h"
+#include "allocator/daemon/state_folder.h"
+#include "proto/address.h"
+#include "shared/log.h"
+
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+struct daemon {
+    const struct options *options;
+    uv_loop_t loop;
+    struct state_folder folder;
+    struct cluster *cluster;
+    struct store *store;
+    struct api *api;
+    struct agents agents;
+
+    uv_prepare_t turn;
+    uv_idle_t stay_awake; /* While it is active, the loop polls without sleeping. */
+    uv_timer_t tick;
+    uv_signal_t signals[COUNT_OF(handled_signals)];
+
+    enum { SERVING, COMMITTING_LAST, READY_TO_CLOSE, CLOSED } phase;
+    struct store_barrier last_commit;
+};
+
+static int64_t clock_ms(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static struct cluster_time time_now(void)
+{
+    return (struct cluster_time){.monotonic_ms = clock_ms(CLOCK_MONOTONIC),
+                                 .wall_ms = clock_ms(CLOCK_REALTIME)};
+}
+
+static void set_time(void *context)
+{
+    struct daemon *daemon = context;
+    cluster_set_time(daemon->cluster, time_now());
+}
+
+static void on_awake(uv_idle_t *idle)
+{
+    uv_idle_stop(idle);
+}
+
+/* Makes sure of another turn before the loop sleeps. */
+static void request_turn(void *context)
+{
+    struct daemon *daemon = context;
+    if (daemon->phase != CLOSED)
+        uv_idle_start(&daemon->stay_awake, on_awake);
+}
+
+static int send_now(void *context, uint64_t session, const struct message *message)
+{
+    struct daemon *daemon = context;
+    return link_server_send(daemon->agents.link, session, message) ? 0 : -ENOTCONN;
+}
+
+static void close_all(struct daemon *daemon)
+{
+    daemon->phase = CLOSED;
+    api_stop(daemon->api);
+    agents_stop(&daemon->agents);
+    store_close(daemon->store);
+    uv_close((uv_handle_t *)&daemon->turn, NULL);
+    uv_close((uv_handle_t *)&daemon->stay_awake, NULL);
+    uv_close((uv_handle_t *)&daemon->tick, NULL);
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
+        uv_close((uv_handle_t *)&daemon->signals[i], NULL);
+}
+
+static void on_turn(uv_prepare_t *turn)
+{
+    struct daemon *daemon = turn->data;
+    if (daemon->phase == READY_TO_CLOSE) {
+        close_all(daemon);
+        return;
+    }
+    if (daemon->phase == SERVING && cluster_wants_pass(daemon->cluster)) {
+        set_time(daemon);
+        cluster_schedule(daemon->cluster, PLACEMENTS_PER_PASS);
+        if (cluster_wants_pass(daemon->cluster))
+            request_turn(daemon);
+    }
+    store_flush(daemon->store);
+}
+
+static void on_tick(uv_timer_t *tick)
+{
+    struct daemon *daemon = tick->data;
+    set_time(daemon);
+    cluster_tick(daemon->cluster);
+    request_turn(daemon);
+}
+
+static int configure(struct daemon *daemon, struct err *err)
+{
+    struct cluster_config config;
+    int rc = config_read(daemon->options->config, &config, err);
+    if (rc < 0)
+        return rc;
+    set_time(daemon);
+    rc = cluster_configure(daemon->cluster, &config, err);
+    return rc < 0 ? err_wrap(err, rc, "%s", daemon->options->config) : 0;
+}
+
+static void reload(struct daemon *daemon)
+{
+    struct err err;
+    if (!daemon->options->config)
+        log_warning("nothing to reload: there is no --config file");
+    else if (configure(daemon, &err) < 0)
+        log_error("cannot reload, so the configuration is unchanged: %s", err.message);
+    else
+        log_info("reloaded %s", daemon->options->config);
+}
+
+static void on_last_commit(void *context, bool durable)
+{
+    struct daemon *daemon = context;
+    if (!durable)
+        log_warning("dropping the changes that could not be written; none was acknowledged");
+    daemon->phase = READY_TO_CLOSE;
+    request_turn(daemon);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct daemon *daemon = handle->data;
+    if (daemon->phase != SERVING)
+        return;
+    if (number == SIGHUP) {
+        reload(daemon);
+        return;
+    }
+    log_info("stopping; containers keep running");
+    daemon->phase = COMMITTING_LAST;
+    daemon->last_commit = (struct store_barrier){.reached = on_last_commit, .context = daemon};
+    store_barrier_wait(daemon->store, &daemon->last_commit);
+}
+
+/* Comes first, so that a signal during a long restore waits for the loop. */
+static void start_handles(struct daemon *daemon)
+{
+    uv_prepare_init(&daemon->loop, &daemon->turn);
+    uv_idle_init(&daemon->loop, &daemon->stay_awake);
+    uv_timer_init(&daemon->loop, &daemon->tick);
+    daemon->turn.data = daemon->tick.data = daemon;
+    uv_prepare_start(&daemon->turn, on_turn);
+    uv_timer_start(&daemon->tick, on_tick, TICK_INTERVAL_MS, TICK_INTERVAL_MS);
+    for (size_t i = 0; i < COUNT_OF(daemon->signals); i++) {
+        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        daemon->signals[i].data = daemon;
+        uv_signal_start(&daemon->signals[i], on_signal, handled_signals[i]);
+    }
+}
+
+static int start_api(struct daemon *daemon, struct api_host host, struct err *err)
+{
+    struct address address;
+    struct sockaddr_storage resolved;
+    int rc = address_parse(daemon->options->http, &address, err);
+    if (rc == 0)
+        rc = address_resolve(&address, 0, &resolved, err);
+    if (rc < 0)
+        return err_wrap(err, rc, "--http");
+    struct api_options options = {
+        .loop = &daemon->loop,
+        .cluster = daemon->cluster,
+        .store = daemon->store,
+        .host = host,
+        .address = (const struct sockaddr *)&resolved,
+        .socket_path = daemon->folder.socket_path,
+        .admin_token = daemon->folder.admin_token,
+    };
+    return api_start(&options, &daemon->api, err);
+}
+
+static int start_services(struct daemon *daemon, struct err *err)
+{
+    const struct options *options = daemon->options;
+    int rc = options->config ? configure(daemon, err) : 0;
+    if (rc == 0)
+        rc = state_folder_open(&daemon->folder, options->state, err);
+    if (rc == 0)
+        rc = store_open(daemon->folder.database_path, &daemon->loop, daemon->cluster, &daemon->store, err);
+    if (rc < 0)
+        return rc;
+
+    /* The link goes first: it raises the limit on open files, and its launches precede HTTP's answers. */
+    struct api_host host = {
+        .context = daemon, .set_time = set_time, .changed = request_turn, .send = send_now};
+    daemon->agents = (struct agents){.cluster = daemon->cluster, .store = daemon->store, .host = host};
+    rc = agents_start(&daemon->agents, &daemon->loop, options->listen, &daemon->folder.keys, err);
+    if (rc == 0)
+        rc = start_api(daemon, host, err);
+    daemon->agents.api = daemon->api;
+    return rc;
+}
+
+int daemon_run(const struct options *options, struct err *err)
+{
+    struct daemon daemon = {.options = options, .folder.lock_fd = -1};
+    int rc = uv_loop_init(&daemon.loop);
+    if (rc < 0)
+        return err_set(err, rc, "start the event loop: %s", uv_strerror(rc));
+    daemon.cluster = cluster_create(time_now());
+    start_handles(&daemon);
+    rc = start_services(&daemon, err);
+    if (rc < 0)
+        close_all(&daemon);
+    else
+        log_info("sublet-allocator " SUBLET_VERSION " is ready: agents on %s, HTTP on %s and %s",
+                 options->listen, options->http, daemon.folder.socket_path);
+
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon.loop);
+    cluster_destroy(daemon.cluster);
+    state_folder_close(&daemon.folder);
+    return rc;
+}
