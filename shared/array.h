@@ -29,8 +29,8 @@ static inline void *array_grown(void *items, size_t count, size_t *capacity, siz
 
 #define ARRAY_PUSH(array, value) (*ARRAY_ADD(array) = (value))
 
-#define ARRAY_FOREACH(item, array)                          \
-    for (__typeof__((array)->items)(item) = (array)->items; \
+#define ARRAY_FOREACH(item, array)                              \
+    for (__typeof__((array)->items + 0)(item) = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define ARRAY_FREE(array) (free((array)->items), (void)memset((array), 0, sizeof *(array)))
