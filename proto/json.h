@@ -9,14 +9,17 @@
 #include "shared/error.h"
 #include "shared/resources.h"
 
-enum { JSON_DEPTH_MAX = 32 };
+enum {
+    JSON_DEPTH_MAX = 32,
+    JSON_VALUES_MAX = 2 * 1000 * 1000, /* Two bytes of text can cost 80 of memory. */
+};
 
 /* cJSON prints larger whole numbers wrongly. */
 #define JSON_INTEGER_MAX INT64_C(999999999999999)
 
 /* Parses one value of any type; text needs no NUL. Refuses (-EINVAL) invalid UTF-8, NUL in any spelling, text
- * after the value, duplicate keys and infinite numbers, and (-E2BIG) more than length_max bytes or
- * JSON_DEPTH_MAX levels. A byte-order mark is skipped. The caller passes *out to cJSON_Delete. */
+ * after the value, duplicate keys and infinite numbers, and (-E2BIG) more than length_max bytes or the limits
+ * above. A byte-order mark is skipped. The caller passes *out to cJSON_Delete. */
 int json_parse(const char *text, size_t length, size_t length_max, cJSON **out, struct err *err);
 
 void json_delete_indirect(cJSON **value);
@@ -51,6 +54,16 @@ int json_get_object(const cJSON *object, const char *name, enum json_need need, 
  */
 int json_get_resources(const cJSON *object, const char *name, enum json_need need, struct resource_spec *out,
                        struct err *err);
+
+/* The same checks for a value in hand, such as an item of an array. `name` is only for the error. */
+int json_as_integer(const cJSON *value, const char *name, int64_t least, int64_t most, int64_t *out,
+                    struct err *err);
+int json_as_string(const cJSON *value, const char *name, size_t length_max, const char **out,
+                   struct err *err);
+int json_as_name(const cJSON *value, const char *name, char *out, size_t size, struct err *err);
+int json_as_choice(const cJSON *value, const char *name, const char *const *choices, size_t choice_count,
+                   int *out, struct err *err);
+int json_as_array(const cJSON *value, const char *name, size_t count_max, struct err *err);
 
 /* Fails if `object` is not an object, or has a field that the NULL-terminated list lacks. */
 int json_check_fields(const cJSON *object, const char *const *known, struct err *err);
