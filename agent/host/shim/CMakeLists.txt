@@ -1,1 +1,1 @@
-sublet_program(sublet-shim libexec/sublet shared)
+sublet_program(sublet-shim libexec/sublet agent_host)

@@ -1,0 +1,84 @@
+/* What the files behind host.h share. */
+#pragma once
+
+#include <uthash.h>
+
+#include "agent/host/clock.h"
+#include "agent/host/host.h"
+#include "agent/host/machine.h"
+#include "agent/host/state.h"
+#include "agent/host/tree_usage.h"
+
+struct container {
+    struct host_container shown;       /* First, so that a pointer to it leads back here. */
+    struct record record;              /* As last read. */
+    char unrecorded_stop[DETAIL_SIZE]; /* The stop's detail, if the disk would not take it. */
+    bool stop_unrecorded;
+
+    pid_t shim_pid;
+    int shim_fd;    /* A pidfd, or -1 once the container has ended. */
+    int started_fd; /* Readable when the record is worth reading for the start, or -1. */
+    bool clearing;  /* The shim is one that only tidies up. */
+    int64_t quota_milli;
+
+    struct host_container_sample sample;
+    int64_t sampled_us;
+    struct thread_times thread_times;
+    struct tree_usage tree;
+    size_t class_cursor;   /* Which of its processes to check next. */
+    int class_checks_owed; /* For an owner: a process forked during the promotion may have been missed. */
+    UT_hash_handle hh;
+};
+
+struct host {
+    struct host_facts facts;
+    struct host_options options; /* With the defaults filled in. It keeps none of the caller's strings. */
+    char *shim_path;
+    char *temp_path;
+    bool schedule; /* See process_class. */
+
+    struct state state;
+    struct machine machine;
+    struct cgroup pool;
+    struct container *containers; /* By id. */
+    int64_t owners_bytes;         /* Their requests. */
+
+    int event_fd;
+    int wakeup_fd;
+    int pool_wakeup_fd;
+    int stall_wakeup_fd;
+
+    ARRAY(struct host_container_sample) samples;
+    int64_t pool_cpu_us;
+};
+
+static inline bool container_is_live(const struct container *container)
+{
+    return container->shown.end.reason == END_NONE;
+}
+
+/* container.c */
+struct container *container_add(struct host *host, const struct record *record); /* Takes the record over. */
+struct container *container_find(const struct host *host, struct attempt_id id);
+void container_destroy(struct host *host, struct container *container);
+int container_watch(struct host *host, struct container *container, int fd);
+/* Reads how it ended, now that its shim is gone. False if it has to be cleared away first. */
+bool container_settle(struct host *host, struct container *container);
+
+/* class.c */
+int class_apply(const struct host *host, const struct cgroup *cgroup, const struct host_launch *launch,
+                struct err *err);
+/* Tells the pool of an owner's request coming (1) or going (-1). Does nothing for a borrower. */
+void class_count_owner(struct host *host, const struct host_launch *launch, int sign);
+void class_apply_to_processes(const struct host *host, const struct container *container);
+
+/* launch.c */
+int launch_clearing_shim(struct host *host, struct container *container, struct err *err);
+
+/* adopt.c: reading comes first and changes nothing, since the records decide which pool is used. */
+int adopt_read_records(struct host *host, struct err *err);
+void adopt_containers(struct host *host);
+
+/* output.c: makes the two files afresh. */
+int output_create(const struct state *state, struct attempt_id id, int fds[2], struct err *err);
+void output_remove(const struct state *state, struct attempt_id id);

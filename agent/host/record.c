@@ -1,0 +1,251 @@
+#include "agent/host/record.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stddef.h>
+#include <unistd.h>
+
+#include "agent/host/kernel_file.h"
+
+enum field_type { FIELD_BOOL, FIELD_INT32, FIELD_INT64, FIELD_TEXT, FIELD_REASON };
+
+/* The lines that are written together. */
+enum part {
+    PART_LAUNCH,
+    PART_CLASS,
+    PART_STOP,
+    PART_SHIM,
+    PART_COMMAND,
+    PART_STARTED,
+    PART_END,
+    PART_CLEARED,
+};
+
+struct field {
+    enum part part;
+    enum field_type type;
+    const char *key;
+    size_t offset;
+    size_t size;
+};
+
+#define MEMBER(name) offsetof(struct record, name), sizeof((struct record *)NULL)->name
+
+/* In each part the line that makes it count comes last. */
+static const struct field fields[] = {
+    {PART_LAUNCH, FIELD_TEXT, "boot_id", MEMBER(boot_id)},
+    {PART_LAUNCH, FIELD_INT64, "launched_ms", MEMBER(container.launched_ms)},
+    {PART_LAUNCH, FIELD_TEXT, "user", MEMBER(container.launch.user)},
+    {PART_LAUNCH, FIELD_BOOL, "master", MEMBER(container.launch.master)},
+    {PART_LAUNCH, FIELD_INT32, "priority", MEMBER(container.launch.priority)},
+    {PART_LAUNCH, FIELD_INT64, "cpu_milli", MEMBER(container.launch.request.cpu_milli)},
+    {PART_LAUNCH, FIELD_INT64, "memory_bytes", MEMBER(container.launch.request.memory_bytes)},
+    {PART_LAUNCH, FIELD_TEXT, "temp_directory", MEMBER(temp_directory)},
+    {PART_LAUNCH, FIELD_BOOL, "allow_root", MEMBER(allow_root)},
+    {PART_LAUNCH, FIELD_BOOL, "schedule", MEMBER(schedule)},
+    {PART_LAUNCH, FIELD_INT64, "output_bytes_max", MEMBER(output_bytes_max)},
+    {PART_LAUNCH, FIELD_INT64, "pool_bytes", MEMBER(pool_bytes)},
+    {PART_CLASS, FIELD_BOOL, "borrower", MEMBER(container.launch.borrower)},
+    {PART_STOP, FIELD_INT64, "stopped_ms", MEMBER(container.stopped_ms)},
+    {PART_STOP, FIELD_TEXT, "stop_detail", MEMBER(stop_detail)},
+    {PART_STOP, FIELD_REASON, "stop_reason", MEMBER(container.stop_reason)},
+    {PART_SHIM, FIELD_INT64, "shim_start_ticks", MEMBER(shim.start_ticks)},
+    {PART_SHIM, FIELD_INT32, "shim_pid", MEMBER(shim.pid)},
+    {PART_COMMAND, FIELD_INT64, "command_start_ticks", MEMBER(command.start_ticks)},
+    {PART_COMMAND, FIELD_INT32, "command_pid", MEMBER(command.pid)},
+    {PART_STARTED, FIELD_INT32, "started_pid", MEMBER(container.pid)},
+    {PART_END, FIELD_INT32, "exit_code", MEMBER(container.end.exit_code)},
+    {PART_END, FIELD_INT64, "cpu_us", MEMBER(container.end.cpu_us)},
+    {PART_END, FIELD_INT64, "peak_memory_bytes", MEMBER(container.end.peak_memory_bytes)},
+    {PART_END, FIELD_TEXT, "end_detail", MEMBER(container.end.detail)},
+    {PART_END, FIELD_REASON, "end_reason", MEMBER(container.end.reason)},
+    {PART_CLEARED, FIELD_BOOL, "cleared", MEMBER(cleared)},
+};
+
+struct record_name record_name(struct attempt_id id)
+{
+    struct record_name name;
+    text_format(name.text, sizeof name.text, "%" PRIu64 ".%" PRIu32 ".%" PRIu32, id.job, id.index,
+                id.attempt);
+    return name;
+}
+
+const char *record_name_parse(const char *name, struct attempt_id *id)
+{
+    uint64_t numbers[3];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        if ((i > 0 && *name++ != '.') || !isdigit((unsigned char)*name))
+            return NULL;
+        char *end;
+        numbers[i] = strtoull(name, &end, 10);
+        name = end;
+    }
+    *id = (struct attempt_id){numbers[0], (uint32_t)numbers[1], (uint32_t)numbers[2]};
+    return name;
+}
+
+static enum end_reason parse_reason(const char *name)
+{
+    for (enum end_reason reason = END_EXITED; reason < END_REASON_COUNT; reason++)
+        if (strcmp(name, end_reason_names[reason]) == 0)
+            return reason;
+    return END_NONE;
+}
+
+static void parse_field(const struct field *field, const char *value, struct record *record)
+{
+    void *member = (char *)record + field->offset;
+    int64_t number = strtoll(value, NULL, 10);
+    switch (field->type) {
+    case FIELD_BOOL:
+        *(bool *)member = number != 0;
+        break;
+    case FIELD_INT32:
+        *(int32_t *)member = (int32_t)number;
+        break;
+    case FIELD_INT64:
+        *(int64_t *)member = number;
+        break;
+    case FIELD_TEXT:
+        text_copy(member, field->size, value);
+        break;
+    case FIELD_REASON:
+        *(enum end_reason *)member = parse_reason(value);
+        break;
+    }
+}
+
+static void parse_line(char *value, struct record *record)
+{
+    const char *key = strsep(&value, " ");
+    if (value && strcmp(key, "countable") == 0) {
+        const char *name = strsep(&value, " ");
+        struct err ignored;
+        if (value)
+            resource_spec_set(&record->container.launch.request, name, strtoll(value, NULL, 10), &ignored);
+        return;
+    }
+    bool ended = record->container.end.reason != END_NONE; /* Then a stop came too late to be the cause. */
+    for (size_t i = 0; value && i < COUNT_OF(fields); i++)
+        if (strcmp(key, fields[i].key) == 0 && !(ended && fields[i].part == PART_STOP))
+            parse_field(&fields[i], value, record);
+}
+
+int record_read(int fd, struct attempt_id id, struct record *record, struct err *err)
+{
+    *record = (struct record){.container.launch.id = id};
+    AUTO_FREE char *text = kernel_file_read_fd(fd);
+    if (!text)
+        return err_errno(err, "read the record of container %s", record_name(id).text);
+    int64_t version = field_or_zero(text, "version");
+    if (version > RECORD_VERSION)
+        return err_set(err, -EPROTO,
+                       "the record of container %s has version %" PRId64
+                       ", from a newer Sublet; this one reads %d",
+                       record_name(id).text, version, RECORD_VERSION);
+    record->cgroup = cgroup_parse(text);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && rest;) /* Not a last line cut short. */
+        parse_line(line, record);
+    return 0;
+}
+
+void record_free(struct record *record)
+{
+    cgroup_free(&record->cgroup);
+}
+
+static void print_field(const struct field *field, const struct record *record, FILE *out)
+{
+    const void *member = (const char *)record + field->offset;
+    fprintf(out, "%s ", field->key);
+    switch (field->type) {
+    case FIELD_BOOL:
+        fprintf(out, "%d", *(const bool *)member);
+        break;
+    case FIELD_INT32:
+        fprintf(out, "%" PRId32, *(const int32_t *)member);
+        break;
+    case FIELD_INT64:
+        fprintf(out, "%" PRId64, *(const int64_t *)member);
+        break;
+    case FIELD_TEXT:
+        for (const char *character = member; *character; character++)
+            fputc(*character == '\n' ? ' ' : *character, out);
+        break;
+    case FIELD_REASON:
+        fputs(end_reason_names[*(const enum end_reason *)member], out);
+        break;
+    }
+    fputc('\n', out);
+}
+
+static int write_part(int fd, enum part part, const struct record *record)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length);
+    if (!out)
+        return -errno;
+    if (part == PART_LAUNCH) {
+        const struct resource_spec *request = &record->container.launch.request;
+        fprintf(out, "version %d\n", RECORD_VERSION);
+        cgroup_print(&record->cgroup, out);
+        for (size_t i = 0; i < request->countable_count; i++)
+            fprintf(out, "countable %s %" PRId64 "\n", request->countables[i].name,
+                    request->countables[i].count);
+    }
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (fields[i].part == part || (part == PART_LAUNCH && fields[i].part == PART_CLASS))
+            print_field(&fields[i], record, out);
+    fclose(out);
+    ssize_t written = write(fd, text, length);
+    return written < 0 ? -errno : (size_t)written < length ? -ENOSPC : 0;
+}
+
+int record_write_launch(int fd, const struct record *record)
+{
+    return write_part(fd, PART_LAUNCH, record);
+}
+
+int record_write_class(int fd, bool borrower)
+{
+    return write_part(fd, PART_CLASS, &(struct record){.container.launch.borrower = borrower});
+}
+
+int record_write_stop(int fd, const struct record *record)
+{
+    return write_part(fd, PART_STOP, record);
+}
+
+static struct process_identity own_identity(void)
+{
+    struct process process = {0};
+    process_read("/proc", getpid(), &process);
+    return (struct process_identity){process.pid, process.start_ticks};
+}
+
+int record_write_shim(int fd)
+{
+    return write_part(fd, PART_SHIM, &(struct record){.shim = own_identity()});
+}
+
+int record_write_command(int fd)
+{
+    return write_part(fd, PART_COMMAND, &(struct record){.command = own_identity()});
+}
+
+int record_write_started(int fd, int32_t pid)
+{
+    return write_part(fd, PART_STARTED, &(struct record){.container.pid = pid});
+}
+
+int record_write_end(int fd, const struct attempt_end *end)
+{
+    return write_part(fd, PART_END, &(struct record){.container.end = *end});
+}
+
+int record_write_cleared(int fd)
+{
+    return write_part(fd, PART_CLEARED, &(struct record){.cleared = true});
+}

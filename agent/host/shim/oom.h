@@ -1,0 +1,22 @@
+/* Notices that the kernel has killed in a container for memory, and says whose fault that was. It is the
+ * shim's job because v1 keeps no count of it, and the agent may be away. */
+#pragma once
+
+#include "agent/host/record.h"
+
+struct oom {
+    const struct record *record;
+    struct oom_watch watch;
+    int64_t machine_kills; /* Without cgroups, at the last check. */
+    int64_t alert_until_us;
+    int64_t check_at_us;
+    bool killed;
+};
+
+int oom_open(struct oom *oom, const struct record *record, struct err *err);
+/* How long may pass before the next oom_check. */
+int oom_timeout_ms(const struct oom *oom);
+/* Whether a process has been killed. `notified`: the watch's descriptor is ready. */
+bool oom_check(struct oom *oom, bool notified);
+/* Rewrites the end if it was the kernel's doing. */
+void oom_explain(struct oom *oom, struct attempt_end *end);

@@ -1,0 +1,20 @@
+/* How the agent starts a shim: `sublet-shim run|clear JOB.INDEX.ATTEMPT`, in a session of its own, with every
+ * signal blocked, no environment and these descriptors. `clear` tidies up after a shim that was killed, and
+ * gets only the record. Shims outlive upgrades, so the signals' meanings must stay. */
+#pragma once
+
+#include <signal.h>
+
+enum {
+    SHIM_FD_RECORD = 3, /* Locked with flock for as long as the shim lives. */
+    /* Strings that each end in NUL and start with a tag. Only the shim's child reads them. */
+    SHIM_FD_PROGRAM,
+    SHIM_FD_STARTED, /* A pipe, closed once the record says that the command has started. */
+    SHIM_FD_STDOUT,
+    SHIM_FD_STDERR,
+    SHIM_FD_END,
+};
+
+enum { PROGRAM_ARGUMENT = 'A', PROGRAM_VARIABLE = 'V', PROGRAM_DIRECTORY = 'D' };
+
+enum { SHIM_SIGNAL_WARN = SIGUSR1, SHIM_SIGNAL_KILL = SIGUSR2 };
