@@ -1,0 +1,160 @@
+#include "agent/daemon/bridge.h"
+
+#include <inttypes.h>
+
+#include "shared/log.h"
+
+enum { EVENTS_PER_TURN_MAX = 256 };
+
+struct attempt_text {
+    char text[80];
+};
+
+static struct attempt_text attempt_text(struct attempt_id id)
+{
+    struct attempt_text out;
+    text_format(out.text, sizeof out.text, "job %" PRIu64 " container %" PRIu32 " attempt %" PRIu32, id.job,
+                id.index, id.attempt);
+    return out;
+}
+
+size_t bridge_restore(struct agent *core, const struct host *host, int64_t now_ms)
+{
+    size_t running = 0;
+    for (const struct host_container *found = NULL; (found = host_containers(host, found));) {
+        struct launch launch = {.id = found->launch.id,
+                                .borrower = found->launch.borrower,
+                                .master = found->launch.master,
+                                .priority = found->launch.priority,
+                                .request = found->launch.request};
+        text_copy(launch.user, sizeof launch.user, found->launch.user);
+        agent_restore(core,
+                      &(struct restored_attempt){
+                          .launch = &launch,
+                          .pid = found->pid,
+                          .age_ms = now_ms > found->launched_ms ? now_ms - found->launched_ms : 0,
+                          .stopping = found->stop_reason,
+                          .stopping_for_ms = now_ms > found->stopped_ms ? now_ms - found->stopped_ms : 0});
+        if (found->end.reason == END_NONE)
+            running++;
+        else
+            agent_ended(core, launch.id, &found->end);
+    }
+    return running;
+}
+
+bool bridge_take_events(struct agent *core, struct host *host)
+{
+    bool ended = false;
+    struct host_event event;
+    for (int i = 0; i < EVENTS_PER_TURN_MAX && host_next_event(host, &event); i++) {
+        const struct host_container *container = event.container;
+        agent_started(core, container->launch.id, container->pid);
+        if (event.kind != HOST_ENDED)
+            continue;
+        ended = true;
+        agent_ended(core, container->launch.id, &container->end);
+        if (container->end.reason != END_EXITED && container->stop_reason == END_NONE)
+            log_info("%s ended as %s: %s", attempt_text(container->launch.id).text,
+                     end_reason_names[container->end.reason], container->end.detail);
+    }
+    return ended;
+}
+
+static int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+int bridge_sample(struct agent *core, struct host *host, int64_t *cpu_milli, struct err *err)
+{
+    struct host_sample sample;
+    int rc = host_sample(host, &sample, err);
+    if (rc < 0)
+        return rc;
+    AUTO_FREE struct attempt_sample *attempts = xcalloc(sample.container_count + 1, sizeof *attempts);
+    for (size_t i = 0; i < sample.container_count; i++) {
+        const struct host_container_sample *container = &sample.containers[i];
+        attempts[i] =
+            (struct attempt_sample){.id = container->id,
+                                    .cpu_us = container->cpu_us,
+                                    .cpu_wait_us = container->cpu_wait_us,
+                                    .memory_bytes = container->measured ? container->memory_bytes : -1};
+    }
+    /* Under a limited cgroup, that cgroup is the host. */
+    const struct host_memory *memory = &sample.memory;
+    agent_sample(
+        core,
+        &(struct agent_sample){
+            .host = {sample.machine_cpu_milli, smaller(memory->total_bytes, memory->ancestor_limit_bytes)},
+            .available_bytes = smaller(memory->available_bytes, memory->ancestor_left_bytes),
+            .busy_cpu_us = sample.machine_busy_us,
+            .pool_cpu_us = sample.pool_cpu_us,
+            .pool_bytes = memory->pool_used_bytes,
+            .memory_stall = sample.memory_stall.known ? sample.memory_stall.full_percent / 100 : 0,
+            .attempt_count = sample.container_count,
+            .attempts = attempts});
+    *cpu_milli = sample.capacity.cpu_milli;
+    return 0;
+}
+
+static int launch_container(struct agent *core, struct host *host, const struct launch *launch,
+                            struct err *err)
+{
+    struct host_launch record = {.id = launch->id,
+                                 .borrower = launch->borrower,
+                                 .master = launch->master,
+                                 .priority = launch->priority,
+                                 .request = launch->request};
+    text_copy(record.user, sizeof record.user, launch->user);
+    struct host_program program = {.argument_count = launch->program.argument_count,
+                                   .arguments = launch->program.arguments,
+                                   .variable_count = launch->program.variable_count,
+                                   .variables = launch->program.variables,
+                                   .directory = launch->program.directory};
+    int rc = host_launch(host, &record, &program, err);
+    if (rc < 0) {
+        struct attempt_end end = {.reason = END_NODE_FAULT, .exit_code = -1};
+        text_copy(end.detail, sizeof end.detail, err->message);
+        agent_ended(core, launch->id, &end);
+    }
+    return rc;
+}
+
+static void log_stop(const struct agent_effect *effect, const char *signal)
+{
+    log_info("%s gets %s, %s%s%s", attempt_text(effect->id).text, signal,
+             end_reason_names[effect->end.reason], effect->end.detail[0] ? ": " : "", effect->end.detail);
+}
+
+void bridge_apply(struct agent *core, struct host *host, const struct agent_effect *effect)
+{
+    struct err err;
+    int rc = 0;
+    switch (effect->kind) {
+    case AGENT_LAUNCH:
+        rc = launch_container(core, host, &effect->message.launch, &err);
+        break;
+    case AGENT_RECLASS:
+        rc = host_reclass(host, effect->id, effect->borrower, &err);
+        break;
+    case AGENT_QUOTA:
+        rc = host_set_cpu_quota(host, effect->id, effect->quota_milli, &err);
+        break;
+    case AGENT_WARN:
+        host_warn(host, effect->id, effect->end.reason, effect->end.detail);
+        log_stop(effect, "SIGTERM");
+        break;
+    case AGENT_KILL:
+        host_kill(host, effect->id, effect->end.reason, effect->end.detail);
+        log_stop(effect, "SIGKILL");
+        break;
+    case AGENT_FORGET:
+        host_forget(host, effect->id);
+        break;
+    case AGENT_SEND:
+        INVARIANT(effect->kind != AGENT_SEND);
+    }
+    if (rc < 0)
+        log_error("%s: %s", attempt_text(effect->id).text, err.message);
+}

@@ -1,0 +1,31 @@
+/* What sublet-agent is told: defaults, then the configuration file, then flags. One table names them all. */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "agent/core/agent.h"
+
+struct agent_settings {
+    char config_path[PATH_MAX];
+    char state_path[PATH_MAX];
+    char allocator[PATH_MAX];
+    char key_path[PATH_MAX];
+    char cgroup[PATH_MAX];
+    char temp_path[PATH_MAX];
+    bool allow_root;
+    int64_t tasks_max;
+    int64_t output_bytes_max;
+    int64_t output_keep_ms;
+    int64_t output_keep_bytes;
+    struct resource_spec countables;
+    struct node_description node; /* Without the countables. Zero CPU or memory is to be detected. */
+    struct agent_policy policy;
+    bool wants_help, wants_version; /* Then nothing else was checked. */
+};
+
+int agent_settings_read(int argc, char **argv, struct agent_settings *settings, struct err *err);
+/* Lists in `names` the settings that differ and that a running agent cannot take up. */
+void agent_settings_needing_restart(const struct agent_settings *before, const struct agent_settings *after,
+                                    char *names, size_t size);
+void agent_settings_print_help(FILE *out);

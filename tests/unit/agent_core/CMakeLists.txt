@@ -1,0 +1,1 @@
+sublet_unit_tests(agent_core agent_core)
