@@ -4,7 +4,7 @@
  * the effects. Only unfinished jobs live here; the store answers for the rest. To look, use view.h. */
 #pragma once
 
-#include "allocator/core/records.h"
+#include "allocator/core/config.h"
 
 enum {
     JOB_CONTAINERS_MAX = 10 * 1000 * 1000,
@@ -15,12 +15,6 @@ enum {
 
 struct cluster;
 
-struct cluster_config {
-    int64_t node_timeout_ms;
-    struct usage default_request; /* For whichever of the two a job leaves out. */
-    struct usage min_allocation;
-};
-
 struct cluster_time {
     int64_t monotonic_ms; /* For every timeout. */
     int64_t wall_ms;      /* For the records. */
@@ -28,16 +22,19 @@ struct cluster_time {
 
 struct job_spec {
     const char *user;
-    const char *queue; /* NULL: the default one. */
+    size_t group_count; /* The user's groups, for access lists and default queues. */
+    const char *const *groups;
+    bool by_admin;     /* Access lists do not apply. */
+    const char *queue; /* NULL: the user's default one. */
     enum job_class class;
     int32_t priority;
     uint32_t count;
     bool requeue;
+    bool master; /* Container 0 is a master, and the others start after it. */
+    struct job_labels labels;
     bool wait_for_node;           /* Queue it even if no known node could ever fit it. */
     struct resource_spec request; /* Zero CPU or memory means the default. */
 };
-
-struct cluster_config cluster_config_default(void);
 
 struct cluster *cluster_create(struct cluster_time now);
 void cluster_destroy(struct cluster *cluster);
@@ -61,10 +58,19 @@ int cluster_restore_container(struct cluster *cluster, const struct container_re
                               struct err *err);
 
 /* -ENOENT: no such queue. -ENOSPC: there are nodes, and none could ever fit it. -EINVAL, -E2BIG: a bad spec.
+ * -EACCES: the user may not submit there. -ESHUTDOWN: the queue is stopped. -EDQUOT: it has too many jobs.
  */
 int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_t *job_id, struct err *err);
 /* -ENOENT if the job is unknown or finished. */
 int cluster_cancel(struct cluster *cluster, uint64_t job_id);
+
+/* For a job with a master. Adds a batch of `count` containers, and gives the first one's index. */
+int cluster_add_containers(struct cluster *cluster, uint64_t job_id, uint32_t count,
+                           const struct resource_spec *request, uint32_t *first_index, struct err *err);
+/* Cancels one container, unless it has finished. -ENOENT: no such job or index. */
+int cluster_release_container(struct cluster *cluster, uint64_t job_id, uint32_t index, struct err *err);
+/* Cancels those that wait to start, but never the master. Gives how many. */
+int cluster_release_pending(struct cluster *cluster, uint64_t job_id, uint32_t *released, struct err *err);
 
 /* A message from the authenticated holder of `key`. Session ids are nonzero and never reused. HELLO binds the
  * session to a node and ends that node's earlier session. On an error, log it and close the session; for a

@@ -5,7 +5,7 @@
 #include "proto/message.h"
 #include "shared/array.h"
 
-enum { QUEUE_NAME_SIZE = 128, NODE_KEY_SIZE = 32 };
+enum { QUEUE_NAME_SIZE = 128, NODE_KEY_SIZE = 32, JOB_LABELS_MAX = 8 };
 
 enum job_class { CLASS_FLEXIBLE, CLASS_GUARANTEED, CLASS_OPPORTUNISTIC, CLASS_COUNT };
 enum run_state { STATE_PENDING, STATE_RUNNING, STATE_SUCCEEDED, STATE_FAILED, STATE_CANCELLED, STATE_COUNT };
@@ -38,6 +38,12 @@ struct job_counts {
     uint32_t pending, guaranteed, opportunistic, succeeded, failed, cancelled;
 };
 
+/* A node must have all of them. */
+struct job_labels {
+    size_t count;
+    char names[JOB_LABELS_MAX][NAME_SIZE];
+};
+
 struct job_record {
     uint64_t id;
     char user[NAME_SIZE];
@@ -45,6 +51,9 @@ struct job_record {
     enum job_class class;
     int32_t priority;
     bool requeue;
+    bool master; /* Container 0 is a batch by itself, and its result is the job's. */
+    struct job_labels labels;
+    enum run_state master_result; /* STATE_PENDING until the master has one. */
     enum run_state state;
     bool cancelling; /* Its containers have been told to stop. */
     uint32_t container_count;

@@ -44,6 +44,42 @@ struct queue_view {
     struct resources borrowed;
     uint64_t jobs;
     uint64_t pending_containers;
+    const char *parent; /* NULL at the top. */
+    bool leaf;
+    const char *state; /* "running", "stopped", or "draining" once removed. */
+    double level;      /* Above 1e15 if it has a resource of which it is guaranteed none. */
+    bool preemptable;
+    const struct queue_config *config;
+    uint64_t admitted_jobs;
+    struct resources masters, master_limit;
+};
+
+struct user_view {
+    const char *user;
+    double weight;
+    uint64_t jobs;
+    struct resources allocated, borrowed, limit;
+};
+
+struct headroom_query {
+    struct principal who;
+    const char *queue;         /* NULL: the user's default one. */
+    struct job_labels labels;  /* Only nodes with all of these count. */
+    bool sized;                /* Whether `fits` is wanted. */
+    struct resource_spec size; /* Zero CPU or memory means the default. */
+};
+
+struct headroom_view {
+    const char *queue;
+    struct resources headroom; /* Guaranteed room to be had now by asking, without preemption. */
+    double share;              /* Its dominant share of the cluster. */
+    struct resources largest;  /* The largest single container that would get it. */
+    struct resources
+        reclaimable; /* What preemption would add, up to the queue's guarantee or the user's share. */
+    struct resources borrowable;
+    int64_t fits;
+    /* A digest of the guaranteed figures. `borrowable` moves with every report, so it is left out. */
+    uint64_t version;
 };
 
 /* What the store does not keep about a container. */
@@ -60,6 +96,22 @@ struct wait_view {
     char message[2 * DETAIL_SIZE];
 };
 
+enum { REASONS_MAX = 8 };
+
+struct reason_view {
+    const char *code;
+    char message[2 * DETAIL_SIZE];
+    const char *remedy; /* What would change it. */
+    bool has_numbers;
+    struct resources needed, available;
+};
+
+/* The main reason first. None if nothing of the job waits. */
+struct why_view {
+    size_t count;
+    struct reason_view reasons[REASONS_MAX];
+};
+
 const struct resource_names *view_resource_names(const struct cluster *cluster);
 void view_status(const struct cluster *cluster, struct status_view *out);
 
@@ -71,6 +123,12 @@ bool view_node_named(const struct cluster *cluster, const char *name, struct nod
 
 size_t view_queue_count(const struct cluster *cluster);
 void view_queue_at(const struct cluster *cluster, size_t position, struct queue_view *out);
+/* Up to `wanted` of the users that have jobs in that queue. Returns how many it gave. */
+size_t view_queue_users(struct cluster *cluster, size_t position, struct user_view *out, size_t wanted);
+bool view_may_administer(const struct cluster *cluster, const char *queue, const struct principal *who);
+/* Exact once the core wants no pass. -ENOENT: no such leaf queue. */
+int view_headroom(struct cluster *cluster, const struct headroom_query *query, struct headroom_view *out,
+                  struct err *err);
 
 /* NULL, or false, for what has finished or has no record of its own. */
 const struct job_record *view_job(const struct cluster *cluster, uint64_t job_id);
@@ -78,3 +136,4 @@ bool view_container(const struct cluster *cluster, uint64_t job_id, uint32_t ind
                     struct container_view *out);
 /* False if nothing of the job waits, to start or to be promoted. */
 bool view_wait(struct cluster *cluster, uint64_t job_id, struct wait_view *out);
+void view_why(struct cluster *cluster, uint64_t job_id, struct why_view *out);

@@ -1,0 +1,170 @@
+/* How an attempt begins, and what follows from the way it ends. */
+#include "allocator/core/books.h"
+#include "allocator/core/container.h"
+#include "allocator/core/effects.h"
+#include "allocator/core/line.h"
+#include "allocator/core/node.h"
+
+enum {
+    NODE_FAULTS_MAX = 5, /* Starts that may fail for a node's reasons before the container does. */
+    BACKOFF_FIRST_MS = 1000,
+    BACKOFF_DOUBLINGS_MAX = 8, /* A little over four minutes. */
+};
+
+static bool backoff_order(const struct heap_item *a, const struct heap_item *b)
+{
+    return OWNER_OF(a, struct container, in_backoff)->borrow_after_ms <
+           OWNER_OF(b, struct container, in_backoff)->borrow_after_ms;
+}
+
+void containers_end_backoffs(struct cluster *cluster)
+{
+    for (struct heap_item *top; (top = heap_top(&cluster->backoff));) {
+        struct container *container = OWNER_OF(top, struct container, in_backoff);
+        if (container->borrow_after_ms > cluster->now.monotonic_ms)
+            break;
+        heap_remove(&cluster->backoff, top, backoff_order);
+        line_update_container(cluster, container);
+    }
+}
+
+/* The container must be out of the books. */
+static void begin_attempt(struct cluster *cluster, struct container *container, struct node *node,
+                          bool borrower)
+{
+    struct container_record *record = &container->record;
+    heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
+    container->node = node;
+    container->hold = NULL;
+    container->launch_serial = ++cluster->launch_serial;
+    record->id.attempt++;
+    record->borrower = borrower;
+    text_copy(record->node, sizeof record->node, node_name(node));
+    record->started_ms = cluster->now.wall_ms;
+    record->ended_ms = 0;
+    record->end = (struct attempt_end){.exit_code = -1};
+    container_send_launch(cluster, container);
+}
+
+void container_launch(struct cluster *cluster, struct container *container, struct node *node, bool borrower)
+{
+    books_remove(cluster, container);
+    begin_attempt(cluster, container, node, borrower);
+    books_add(cluster, container);
+}
+
+/* STATE_PENDING if it is to run again. */
+static enum run_state outcome_of(const struct container *container, const struct attempt_end *end)
+{
+    if (container->record.stopping == END_CANCELLED)
+        return STATE_CANCELLED;
+    switch (end->reason) {
+    case END_EXITED:
+        return end->exit_code == 0 ? STATE_SUCCEEDED : STATE_FAILED;
+    case END_CANCELLED:
+        return STATE_CANCELLED;
+    case END_DECLINED:
+        return STATE_PENDING;
+    case END_NODE_FAULT:
+        return container->record.node_faults < NODE_FAULTS_MAX ? STATE_PENDING : STATE_FAILED;
+    case END_EVICTED:
+    case END_NODE_LOST:
+    case END_SUPERSEDED:
+        return container->batch->job->record.requeue ? STATE_PENDING : STATE_FAILED;
+    default:
+        return STATE_FAILED;
+    }
+}
+
+/* The container must be out of the books. */
+static void finish(struct cluster *cluster, struct container *container, enum run_state outcome,
+                   const struct node *node)
+{
+    struct job_record *job = &container->batch->job->record;
+    const struct attempt_end *end = &container->record.end;
+    heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
+    if (container->hold)
+        node_gained_room(cluster, container->hold);
+    container->hold = NULL;
+    container->record.state = outcome;
+    container->record.ended_ms = cluster->now.wall_ms;
+    job->counts.succeeded += outcome == STATE_SUCCEEDED;
+    job->counts.failed += outcome == STATE_FAILED;
+    job->counts.cancelled += outcome == STATE_CANCELLED;
+    if (batch_is_master(container->batch))
+        job->master_result = outcome;
+    struct event_subject subject = {.container = container, .node = node};
+    if (outcome == STATE_FAILED && end->reason == END_EXITED)
+        log_event(cluster, EVENT_ENDED, subject, "failed with exit code %d", end->exit_code);
+    else if (outcome == STATE_FAILED) /* Not the detail: events are public, and it may quote the command. */
+        log_event(cluster, EVENT_ENDED, subject, "failed: %s", end_reason_names[end->reason]);
+    else
+        log_event(cluster, EVENT_ENDED, subject, "%s", run_state_names[outcome]);
+    books_add(cluster, container);
+    container_destroy(cluster, container);
+}
+
+/* It keeps its ticket. Only its next loan is put off, and never for a first eviction. */
+static void requeue(struct cluster *cluster, struct container *container)
+{
+    struct container_record *record = &container->record;
+    record->state = STATE_PENDING;
+    record->pid = 0;
+    if (container->hold) {
+        begin_attempt(cluster, container, container->hold, false);
+    } else if (record->end.reason != END_EVICTED || record->evictions > 1) {
+        uint32_t doublings = record->end.reason == END_EVICTED ? record->evictions - 2 : 0;
+        doublings = doublings < BACKOFF_DOUBLINGS_MAX ? doublings : BACKOFF_DOUBLINGS_MAX;
+        container->borrow_after_ms = cluster->now.monotonic_ms + ((int64_t)BACKOFF_FIRST_MS << doublings);
+        heap_place(&cluster->backoff, &container->in_backoff, backoff_order);
+    }
+    books_add(cluster, container);
+}
+
+void container_ended(struct cluster *cluster, struct container *container, const struct attempt_end *end)
+{
+    struct container_record *record = &container->record;
+    struct node *node = container->node;
+    struct event_subject subject = {.container = container, .node = node};
+    enum run_state outcome = outcome_of(container, end);
+
+    books_remove(cluster, container);
+    node_gained_room(cluster, node);
+    container->node = NULL;
+    container->used = (struct usage){0};
+    record->end = *end;
+    record->ended_ms = cluster->now.wall_ms;
+    record->stopping = END_NONE;
+    record->node_faults += end->reason == END_NODE_FAULT;
+    if (outcome == STATE_CANCELLED)
+        record->end.reason = END_CANCELLED;
+    if (record->end.reason == END_EVICTED) {
+        record->evictions++;
+        cluster->totals.evictions++;
+        cluster->totals.wasted_cpu_us += end->cpu_us;
+        save_totals(cluster);
+        log_event(cluster, EVENT_EVICTED, subject, "%s", end->detail);
+    } else if (outcome == STATE_PENDING) {
+        log_event(cluster, EVENT_REQUEUED, subject, "%s: %s", end_reason_names[end->reason], end->detail);
+    }
+    record->state = outcome;
+    ARRAY_PUSH(&cluster->effects.ended_attempts, *record);
+    if (outcome == STATE_PENDING)
+        requeue(cluster, container);
+    else
+        finish(cluster, container, outcome, node);
+}
+
+void container_cancel(struct cluster *cluster, struct container *container)
+{
+    struct attempt_end cancelled = {.reason = END_CANCELLED, .exit_code = -1};
+    if (!container->node) {
+        books_remove(cluster, container);
+        container->record.end = cancelled;
+        finish(cluster, container, STATE_CANCELLED, NULL);
+    } else if (container->node->record.state == NODE_LOST) {
+        container_ended(cluster, container, &cancelled); /* If it returns, the attempt is a stray. */
+    } else if (container->record.stopping != END_CANCELLED) {
+        container_stop(cluster, container, END_CANCELLED);
+    }
+}

@@ -1,0 +1,160 @@
+#include "allocator/core/container.h"
+
+#include "allocator/core/books.h"
+#include "allocator/core/effects.h"
+#include "allocator/core/line.h"
+#include "allocator/core/node.h"
+
+struct container *container_find(const struct cluster *cluster, uint64_t job, uint32_t index)
+{
+    struct container_key key = {job, index};
+    struct container *container;
+    HASH_FIND(hh, cluster->containers, &key, sizeof key, container);
+    return container;
+}
+
+struct container *container_create(struct cluster *cluster, struct batch *batch,
+                                   const struct container_record *record)
+{
+    struct container *container = xcalloc(1, sizeof *container);
+    container->record = *record;
+    container->batch = batch;
+    container->key = (struct container_key){record->id.job, record->id.index};
+    HASH_ADD(hh, cluster->containers, key, sizeof container->key, container);
+    DL_APPEND2(batch->job->containers, container, job_prev, job_next);
+    batch->container_count++;
+    return container;
+}
+
+struct container *container_create_next(struct cluster *cluster, struct batch *batch)
+{
+    INVARIANT(batch_unstarted(batch) > 0);
+    struct container_record record = {.id = {batch->record.job, batch->record.next_index++, 0},
+                                      .end.exit_code = -1};
+    struct container *container = container_create(cluster, batch, &record);
+    /* The books already count it as pending. */
+    line_update_container(cluster, container);
+    save_batch(cluster, batch);
+    save_container(cluster, container);
+    return container;
+}
+
+void container_destroy(struct cluster *cluster, struct container *container)
+{
+    struct batch *batch = container->batch;
+    HASH_DEL(cluster->containers, container);
+    DL_DELETE2(batch->job->containers, container, job_prev, job_next);
+    batch->container_count--;
+    free(container);
+}
+
+void container_send_launch(struct cluster *cluster, const struct container *container)
+{
+    const struct job_record *job = &container->batch->job->record;
+    struct launch *launch = &send_to(cluster, container->node, MESSAGE_LAUNCH)->launch;
+    launch->id = container->record.id;
+    launch->borrower = container->record.borrower;
+    launch->master = batch_is_master(container->batch);
+    launch->priority = job->priority;
+    text_copy(launch->user, sizeof launch->user, job->user);
+    resources_to_spec(&cluster->names, container_request(container), &launch->request);
+    ARRAY_PUSH(&container->node->unreflected,
+               ((struct usage){launch->request.cpu_milli, launch->request.memory_bytes}));
+}
+
+void container_send_class(struct cluster *cluster, const struct container *container)
+{
+    struct message *message = send_to(cluster, container->node, MESSAGE_RECLASS);
+    message->reclass.id = container->record.id;
+    message->reclass.borrower = container->record.borrower;
+}
+
+void container_send_stop(struct cluster *cluster, const struct container *container)
+{
+    struct message *message = send_to(cluster, container->node, MESSAGE_STOP);
+    message->stop.id = container->record.id;
+    message->stop.reason = container->record.stopping;
+    if (container->record.stopping == END_EVICTED)
+        text_copy(message->stop.detail, sizeof message->stop.detail,
+                  "it had starved of CPU for longer than it had run, and another node can run it");
+}
+
+void container_started(struct cluster *cluster, struct container *container, int32_t pid)
+{
+    struct job *job = container->batch->job;
+    if (container->record.state == STATE_RUNNING)
+        return;
+    bool first = job->record.started_ms == 0;
+    if (first)
+        job->record.started_ms = cluster->now.wall_ms;
+    books_remove(cluster, container);
+    container->record.state = STATE_RUNNING;
+    container->record.pid = pid;
+    books_add(cluster, container);
+    if (first && job->record.master)
+        line_update_job(cluster, job);
+    log_event(cluster, EVENT_STARTED, (struct event_subject){.container = container, .node = container->node},
+              container->record.borrower ? "as a borrower" : "as an owner");
+}
+
+/* The container must be out of the books. */
+static void drop_hold(struct cluster *cluster, struct container *container)
+{
+    if (container->hold)
+        node_gained_room(cluster, container->hold);
+    container->hold = NULL;
+}
+
+void container_grant(struct cluster *cluster, struct container *container, struct node *node)
+{
+    if (!container->node) {
+        container_launch(cluster, container, node, false);
+        return;
+    }
+    struct event_subject subject = {.container = container, .node = node};
+    books_remove(cluster, container);
+    drop_hold(cluster, container);
+    if (node == container->node && container->record.stopping == END_NONE) {
+        container->record.borrower = false;
+        container_send_class(cluster, container);
+        cluster->totals.promotions++;
+        save_totals(cluster);
+        log_event(cluster, EVENT_PROMOTED, subject, "its turn came, and its node has room for %s",
+                  resources_text(&cluster->names, container_request(container)).text);
+    } else {
+        container->hold = node;
+        node_unsettle(cluster, node);
+        node_unsettle(cluster, container->node);
+        log_event(cluster, EVENT_HELD, subject, "its turn came: %s are held for it here while it runs on %s",
+                  resources_text(&cluster->names, container_request(container)).text,
+                  node_name(container->node));
+    }
+    books_add(cluster, container);
+}
+
+void container_revoke(struct cluster *cluster, struct container *container, const char *why)
+{
+    books_remove(cluster, container);
+    if (container->hold) {
+        drop_hold(cluster, container);
+    } else {
+        container->record.borrower = true;
+        container_send_class(cluster, container);
+        node_gained_room(cluster, container->node);
+        cluster->totals.demotions++;
+        save_totals(cluster);
+        log_event(cluster, EVENT_DEMOTED,
+                  (struct event_subject){.container = container, .node = container->node}, "%s", why);
+    }
+    books_add(cluster, container);
+}
+
+void container_stop(struct cluster *cluster, struct container *container, enum end_reason reason)
+{
+    books_remove(cluster, container);
+    container->record.stopping = reason;
+    if (reason == END_CANCELLED)
+        drop_hold(cluster, container);
+    books_add(cluster, container);
+    container_send_stop(cluster, container);
+}

@@ -1,0 +1,41 @@
+/* The life of a container.
+ *
+ *   waiting --launch--> starting --started--> running --ended--> succeeded, failed or cancelled
+ *      ^                    |                    |
+ *      +--------------------+--------------------+  evicted, declined, or lost with its node
+ *
+ * Its record says "pending" until the agent confirms the start, so that "running" always comes with a pid. */
+#pragma once
+
+#include "allocator/core/model.h"
+
+struct container *container_find(const struct cluster *cluster, uint64_t job, uint32_t index);
+/* From a stored record. Not yet in the books. */
+struct container *container_create(struct cluster *cluster, struct batch *batch,
+                                   const struct container_record *record);
+/* Gives the batch's next container a record. */
+struct container *container_create_next(struct cluster *cluster, struct batch *batch);
+/* Frees it, without a word to the books. */
+void container_destroy(struct cluster *cluster, struct container *container);
+
+void container_launch(struct cluster *cluster, struct container *container, struct node *node, bool borrower);
+void container_started(struct cluster *cluster, struct container *container, int32_t pid);
+/* Gives it guaranteed room there: it starts, is promoted, or keeps running with a hold. Any other hold goes.
+ */
+void container_grant(struct cluster *cluster, struct container *container, struct node *node);
+/* Takes its guaranteed room away: a hold goes, and an owner is demoted. */
+void container_revoke(struct cluster *cluster, struct container *container, const char *why);
+
+/* Tells its agent to end the attempt. */
+void container_stop(struct cluster *cluster, struct container *container, enum end_reason reason);
+/* These two may free the container. Call job_settle afterwards. */
+void container_cancel(struct cluster *cluster, struct container *container);
+void container_ended(struct cluster *cluster, struct container *container, const struct attempt_end *end);
+
+/* For an agent that may have missed them. */
+void container_send_launch(struct cluster *cluster, const struct container *container);
+void container_send_class(struct cluster *cluster, const struct container *container);
+void container_send_stop(struct cluster *cluster, const struct container *container);
+
+/* Lets containers whose back-off has passed borrow again. */
+void containers_end_backoffs(struct cluster *cluster);

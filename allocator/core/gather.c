@@ -1,0 +1,103 @@
+#include "allocator/core/gather.h"
+
+#include <math.h>
+
+#include "allocator/core/line.h"
+#include "allocator/core/node.h"
+
+void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
+                const struct resources *amounts)
+{
+    struct node *former = lane->gather_node;
+    if (former) {
+        DL_DELETE2(cluster->gatherers, lane, gather_prev, gather_next);
+        resources_subtract(&former->held, &lane->gathered);
+        former->gatherer = NULL;
+        node_changed(cluster, former);
+    }
+    lane->gather_node = node;
+    lane->gathered = node ? *amounts : (struct resources){0};
+    if (node) {
+        DL_APPEND2(cluster->gatherers, lane, gather_prev, gather_next);
+        resources_add(&node->held, amounts);
+        node->gatherer = lane;
+        node_changed(cluster, node);
+    }
+}
+
+void gather_release(struct cluster *cluster, struct lane *lane)
+{
+    struct node *node = lane->gather_node;
+    if (!node)
+        return;
+    gather_set(cluster, lane, NULL, NULL);
+    node_gained_room(cluster, node);
+}
+
+struct choice {
+    const struct room *need;
+    struct node *node;
+    double nearness;
+};
+
+/* The scarcest resource decides; the others break ties. */
+static double nearness_of(const struct node *node, const struct resources *request)
+{
+    struct resources room = node_measure(node, MEASURE_FREE).amounts;
+    double least = 1, sum = 0;
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++) {
+        if (request->of[kind] == 0)
+            continue;
+        double part = fmin(1, (double)room.of[kind] / (double)request->of[kind]);
+        least = fmin(least, part);
+        sum += part;
+    }
+    return least + sum / 1000;
+}
+
+static void consider(struct choice *choice, struct node *node)
+{
+    if (!node || node->gatherer || !node_is_open(node) || !room_fits(choice->need, &node->capacity))
+        return;
+    double nearness = nearness_of(node, &choice->need->amounts);
+    if (!choice->node || nearness > choice->nearness) {
+        choice->node = node;
+        choice->nearness = nearness;
+    }
+}
+
+static void consider_found(struct cluster *cluster, struct choice *choice, enum node_measure measure,
+                           const struct room *need)
+{
+    struct node *found[NODES_FOUND_MAX];
+    size_t count = nodes_find(cluster, measure, need, found, NODES_FOUND_MAX);
+    for (size_t i = 0; i < count; i++)
+        consider(choice, found[i]);
+}
+
+void gather_on_best_node(struct cluster *cluster, struct lane *lane, struct node *former)
+{
+    struct choice choice = {.need = &lane->shape->need};
+    const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
+    consider(&choice, former);
+    consider(&choice, head ? head->node : NULL);
+
+    /* A few probes of the index, rather than a look at every node. */
+    for (int64_t eighths = 7; eighths > 0 && choice.nearness < (double)(eighths + 1) / 8; eighths -= 2) {
+        struct room part = *choice.need;
+        for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+            part.amounts.of[kind] = (part.amounts.of[kind] * eighths + 7) / 8;
+        consider_found(cluster, &choice, MEASURE_FREE, &part);
+    }
+    if (!former)
+        consider_found(cluster, &choice, MEASURE_CAPACITY, choice.need);
+    /* Those were all away or taken, though some node is large enough. */
+    if (!choice.node && node_find(cluster, MEASURE_CAPACITY, choice.need))
+        for (size_t i = 0; i < cluster->nodes.count && !choice.node; i++)
+            consider(&choice, cluster->nodes.items[i]);
+    if (!choice.node)
+        return;
+    struct resources amounts = node_measure(choice.node, MEASURE_FREE).amounts;
+    resources_cap(&amounts, &choice.need->amounts);
+    gather_set(cluster, lane, choice.node, &amounts);
+}

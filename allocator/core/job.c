@@ -1,0 +1,137 @@
+#include "allocator/core/job.h"
+
+#include <errno.h>
+
+#include "allocator/core/books.h"
+#include "allocator/core/container.h"
+#include "allocator/core/effects.h"
+#include "allocator/core/gate.h"
+#include "allocator/core/line.h"
+#include "allocator/core/queue.h"
+
+struct job *job_find(const struct cluster *cluster, uint64_t id)
+{
+    struct job *job;
+    HASH_FIND(hh, cluster->jobs, &id, sizeof id, job);
+    return job;
+}
+
+struct job *job_create(struct cluster *cluster, const struct job_record *record, struct queue *queue,
+                       const struct label_set *labels)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+    job->record = *record;
+    job->record.counts.pending = job->record.counts.guaranteed = job->record.counts.opportunistic = 0;
+    job->labels = *labels;
+    job->member = member_join(queue, record->user);
+    HASH_ADD(hh, cluster->jobs, record.id, sizeof job->record.id, job);
+    return job;
+}
+
+struct batch *job_add_batch(struct cluster *cluster, struct job *job, const struct batch_record *record)
+{
+    struct batch *batch = xcalloc(1, sizeof *batch);
+    batch->record = *record;
+    batch->job = job;
+    batch->lane = lane_join(cluster, job->member, &(struct room){record->request, job->labels});
+    DL_APPEND(job->batches, batch);
+    books_add_pending(cluster, batch, batch_unstarted(batch));
+    line_update_batch(cluster, batch);
+    save_batch(cluster, batch);
+    save_job(cluster, job);
+    return batch;
+}
+
+struct batch *job_batch_of(const struct job *job, uint32_t index)
+{
+    struct batch *batch;
+    DL_FOREACH (job->batches, batch)
+        if (index >= batch->record.first_index && index < batch->record.end_index)
+            return batch;
+    return NULL;
+}
+
+uint32_t batch_cancel_unstarted(struct cluster *cluster, struct batch *batch)
+{
+    uint32_t count = batch_unstarted(batch);
+    if (count == 0)
+        return 0;
+    books_add_pending(cluster, batch, -(int64_t)count);
+    batch->job->record.counts.cancelled += count;
+    batch->record.cancelled = true;
+    line_update_batch(cluster, batch);
+    save_batch(cluster, batch);
+    save_job(cluster, batch->job);
+    cluster->wants_walk[LINE_OWN] = true; /* Less demand raises other users' limits. */
+    return count;
+}
+
+static void batch_destroy(struct cluster *cluster, struct batch *batch)
+{
+    DL_DELETE(batch->job->batches, batch);
+    for (size_t line = 0; line < LINE_COUNT; line++)
+        ARRAY_FREE(&batch->line[line].slots);
+    lane_leave(cluster, batch->lane);
+    free(batch);
+}
+
+void job_destroy(struct cluster *cluster, struct job *job)
+{
+    while (job->containers)
+        container_destroy(cluster, job->containers);
+    while (job->batches)
+        batch_destroy(cluster, job->batches);
+    HASH_DEL(cluster->jobs, job);
+    member_leave(cluster, job->member);
+    free(job);
+}
+
+static void cancel_containers(struct cluster *cluster, struct job *job)
+{
+    job->record.cancelling = true;
+    struct batch *batch;
+    DL_FOREACH (job->batches, batch)
+        batch_cancel_unstarted(cluster, batch);
+    struct container *container, *next;
+    DL_FOREACH_SAFE2 (job->containers, container, next, job_next)
+        container_cancel(cluster, container);
+    save_job(cluster, job);
+}
+
+static enum run_state result_of(const struct job_record *job)
+{
+    if (job->master && job->master_result != STATE_PENDING)
+        return job->master_result;
+    if (job->counts.cancelled)
+        return STATE_CANCELLED;
+    return job->counts.failed ? STATE_FAILED : STATE_SUCCEEDED;
+}
+
+void job_settle(struct cluster *cluster, struct job *job)
+{
+    if (job->record.master_result != STATE_PENDING && !job->record.cancelling)
+        cancel_containers(cluster, job); /* Workers do not outlive their master. */
+    struct batch *batch, *next;
+    DL_FOREACH_SAFE (job->batches, batch, next)
+        if (batch->container_count == 0 && batch_unstarted(batch) == 0)
+            batch_destroy(cluster, batch);
+    if (job->batches)
+        return;
+    job->record.state = result_of(&job->record);
+    job->record.finished_ms = cluster->now.wall_ms;
+    save_job(cluster, job);
+    log_event(cluster, EVENT_FINISHED, (struct event_subject){.job = job}, "%s",
+              run_state_names[job->record.state]);
+    gate_leave(cluster, job);
+    job_destroy(cluster, job);
+}
+
+int cluster_cancel(struct cluster *cluster, uint64_t job_id)
+{
+    struct job *job = job_find(cluster, job_id);
+    if (!job)
+        return -ENOENT;
+    cancel_containers(cluster, job);
+    job_settle(cluster, job);
+    return 0;
+}

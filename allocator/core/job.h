@@ -1,0 +1,18 @@
+/* Jobs and their batches, from creation to their result. */
+#pragma once
+
+#include "allocator/core/model.h"
+
+struct job *job_find(const struct cluster *cluster, uint64_t id);
+/* With no batches, and not yet admitted. */
+struct job *job_create(struct cluster *cluster, const struct job_record *record, struct queue *queue,
+                       const struct label_set *labels);
+struct batch *job_add_batch(struct cluster *cluster, struct job *job, const struct batch_record *record);
+/* NULL if that container's batch has finished. */
+struct batch *job_batch_of(const struct job *job, uint32_t index);
+/* Cancels the containers that have no record. Returns how many. */
+uint32_t batch_cancel_unstarted(struct cluster *cluster, struct batch *batch);
+/* Call after containers have finished. Frees batches that are done, and the job once it has its result. */
+void job_settle(struct cluster *cluster, struct job *job);
+/* For the cluster's end only: it keeps no books. */
+void job_destroy(struct cluster *cluster, struct job *job);

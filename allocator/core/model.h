@@ -1,0 +1,260 @@
+/* The core's own data. Only its files, and the tests' checker, include this.
+ *
+ *   queue -> member (one user in one leaf queue) -> lane (one size) -> batch -> container -> node
+ *
+ * A ticket is a container that wants room, or one of a batch that has no record yet. Tickets of one lane are
+ * served strictly in order, so a pass looks only at each lane's head, however many wait behind it. */
+#pragma once
+
+#include <uthash.h>
+#include <utlist.h>
+
+#include "allocator/core/heap.h"
+#include "allocator/core/room_index.h"
+#include "allocator/core/view.h"
+
+/* The line for guaranteed room, and the one for lent room. A waiting flexible container is in both. */
+enum line { LINE_OWN, LINE_BORROW, LINE_COUNT };
+
+enum node_measure {
+    MEASURE_CAPACITY, /* Of every known node. The rest are of nodes that take work. */
+    MEASURE_FREE,     /* Neither owned nor held. */
+    MEASURE_VACANT,   /* Free, and not borrowed either. */
+    MEASURE_LENDABLE, /* The largest borrower that it would admit. */
+    MEASURE_COUNT,
+};
+
+/* Where a record already stands in the effects, so that many changes write it once. */
+struct saved_slot {
+    uint64_t generation;
+    size_t position;
+};
+
+struct node {
+    struct room capacity;
+    struct resources owned, held, borrowed; /* Requests, from launch to end. */
+    struct class_view started[LINE_COUNT];  /* Those that the agent has confirmed. */
+    struct container *containers;
+    struct container *holds; /* Borrowers, running anywhere, whose room is here. */
+    struct lane *gatherer;
+
+    uint64_t session;
+    int64_t heard_ms;
+    bool reporting;   /* Its last report is fresh. */
+    bool written_off; /* Lost, and its containers have been requeued. */
+    struct report report;
+    ARRAY(struct usage) unreflected; /* Launches that no report reflects yet, oldest first. */
+    ARRAY(struct attempt_id) strays; /* Superseded attempts that are still dying there. */
+
+    bool unsettled;    /* Its holds and borrowers should be looked at. */
+    uint64_t searched; /* The last victim search that tried it. */
+    bool measure_stale[MEASURE_COUNT];
+    struct room_entry entries[MEASURE_COUNT];
+    struct load_view counted_load; /* What it adds to the cluster's sums. */
+    struct resources counted_free;
+    struct node *prev, *next; /* In order of heard_ms. */
+    UT_hash_handle by_session;
+    struct node_record record;
+};
+
+struct shape {
+    struct room need;
+    size_t lane_count;
+    uint64_t unfit_walk; /* The last walk that found no node for it. */
+    UT_hash_handle hh;
+};
+
+struct container {
+    struct container_record record;
+    struct batch *batch;
+    struct node *node; /* From launch to end. */
+    struct node *hold; /* Where guaranteed room waits for this borrower. */
+    struct usage used;
+    uint64_t launch_serial;  /* Larger has less work at risk. */
+    int64_t borrow_after_ms; /* While it backs off. */
+    bool listed;             /* Scratch, while its node reconciles. */
+    struct heap_item in_line[LINE_COUNT], in_victims, in_backoff;
+    struct saved_slot saved;
+    struct container *job_prev, *job_next, *node_prev, *node_next, *hold_prev, *hold_next;
+    struct container_key {
+        uint64_t job, index;
+    } key;
+    UT_hash_handle hh;
+};
+
+struct batch {
+    struct batch_record record;
+    struct job *job;
+    struct lane *lane;
+    size_t container_count;       /* Unfinished ones that have a record. */
+    struct heap line[LINE_COUNT]; /* Its containers that stand in each line, by index. */
+    struct batch_standing {
+        struct heap_item in_lane;
+        int64_t tickets;
+        double served; /* Its job's share, in a fair queue. */
+    } standing[LINE_COUNT];
+    struct saved_slot saved;
+    struct batch *prev, *next;
+};
+
+struct job {
+    struct member *member;
+    struct batch *batches;
+    struct container *containers;
+    struct label_set labels;
+    struct resources taken[LINE_COUNT];
+    bool admitted;                  /* Past the limits on running jobs and on masters. */
+    struct resources master_charge; /* What it counts against the master limit while admitted. */
+    struct heap_item in_gate;
+    struct saved_slot saved;
+    UT_hash_handle hh;
+    struct job_record record;
+};
+
+enum victim_kind { VICTIM_HOLD, VICTIM_OWNER, VICTIM_MASTER, VICTIM_KIND_COUNT };
+
+struct lane {
+    struct shape *shape;
+    struct member *member;
+    size_t batch_count;
+    struct lane_standing {
+        struct heap batches;
+        int64_t tickets;
+        struct lane *prev, *next; /* Among the lanes that have tickets. */
+    } standing[LINE_COUNT];
+    bool fresh; /* It has gained tickets since its last turn. */
+
+    /* Room set aside bit by bit for whichever ticket is at its head. */
+    struct node *gather_node;
+    struct resources gathered;
+    struct lane *gather_prev, *gather_next;
+
+    struct heap victims[VICTIM_KIND_COUNT]; /* Its containers that have guaranteed room. */
+    int64_t search_after_ms;                /* A long search for victims has just failed. */
+    struct heap_item in_walk;
+    UT_hash_handle hh;
+};
+
+/* A queue's or member's place in the walk that is under way. */
+struct walk_place {
+    struct heap below;
+    struct heap_item item;
+    bool at_limit;
+    double served;
+    uint64_t oldest; /* The job of the ticket that it would serve next. */
+};
+
+struct member {
+    char user[NAME_SIZE];
+    struct queue *queue;
+    double weight;
+    struct lane *lanes;
+    struct resources taken[LINE_COUNT]; /* Owners and complete holds; borrowers. */
+    struct resources masters;
+    uint32_t job_count, admitted_count, master_job_count;
+    struct heap gates[2]; /* Jobs not yet admitted, without and with a master. */
+    struct walk_place walk;
+    UT_hash_handle hh;
+};
+
+struct claim;
+
+struct queue {
+    char name[QUEUE_NAME_SIZE];
+    const struct queue_config *config;
+    struct queue *parent, *children, *prev, *next;
+    size_t depth;
+    bool removed; /* No longer configured: it drains. */
+    bool preemptable, stopped, bounded;
+    struct resources guarantee, maximum, user_cap;
+
+    /* Summed over the queues below. */
+    struct resources taken[LINE_COUNT];
+    uint32_t job_count, admitted_count;
+    uint64_t pending_containers;
+
+    struct member *members;
+    struct resources masters;
+    uint32_t master_user_count, gated_count;
+
+    /* The members' demands in order, kept for one walk. See fair_share.c. */
+    ARRAY(struct claim) claims;
+    uint64_t claims_walk;
+    struct walk_place walk;
+    uint64_t balanced_walk; /* The last walk that found nobody over the limit... */
+    uint32_t balanced_for;  /* ...with these resources short. */
+};
+
+struct cluster {
+    struct cluster_config config;
+    struct cluster_time now;
+    struct resource_names names;
+    struct totals_record totals;
+    struct effects effects;
+    uint64_t effects_generation;
+
+    ARRAY(struct node *) nodes; /* By name. */
+    struct node *sessions;
+    struct node *by_silence; /* Longest silent first; not those written off. */
+    size_t live_node_count;  /* The length of that list. */
+    uint64_t node_counts[NODE_STATE_COUNT];
+    struct load_view load;
+    struct resources free; /* On nodes that take work. */
+    struct room_index indexes[MEASURE_COUNT];
+    ARRAY(struct node *) stale[MEASURE_COUNT];
+    ARRAY(struct node *) unsettled;
+    int64_t ticked_ms, awake_since_ms, cut_off_ms;
+    int64_t reconnecting_until_ms; /* After a restart, nobody is demoted for room that is about to return. */
+
+    struct queue root;
+    struct queue_config root_config, removed_config;
+    ARRAY(struct queue *) queues; /* By name. */
+    struct shape *shapes;
+    struct job *jobs;
+    struct container *containers;
+    struct resources requested; /* By all unfinished containers. Bounds every other sum. */
+    struct resources pending_requested;
+    uint64_t launch_serial;
+
+    struct lane *lanes[LINE_COUNT];
+    struct lane *gatherers;
+    struct heap backoff;
+    size_t gated_count;
+    bool wants_walk[LINE_COUNT];
+    bool room_freed; /* Since the line last stood still. */
+    int64_t walk_again_ms;
+    uint64_t walk_serial, search_serial;
+    ARRAY(struct queue *) donors; /* Leaves over their guarantee, kept for one walk. */
+    uint64_t donors_walk;
+
+    struct label_names labels;
+};
+
+static inline const struct resources *lane_request(const struct lane *lane)
+{
+    return &lane->shape->need.amounts;
+}
+
+static inline const struct resources *container_request(const struct container *container)
+{
+    return lane_request(container->batch->lane);
+}
+
+static inline bool batch_is_master(const struct batch *batch)
+{
+    return batch->job->record.master && batch->record.first_index == 0;
+}
+
+static inline uint32_t batch_unstarted(const struct batch *batch)
+{
+    return batch->record.cancelled ? 0 : batch->record.end_index - batch->record.next_index;
+}
+
+static inline struct resources with_default_request(const struct cluster *cluster, struct resources request)
+{
+    if (request.of[RESOURCE_CPU] == 0)
+        request.of[RESOURCE_CPU] = cluster->config.default_request.cpu_milli;
+    if (request.of[RESOURCE_MEMORY] == 0)
+        request.of[RESOURCE_MEMORY] = cluster->config.default_request.memory_bytes;
+    return request;
+}

@@ -1,0 +1,261 @@
+#include "allocator/core/node.h"
+
+#include <errno.h>
+
+#include "allocator/core/queue.h"
+
+enum { NODES_MAX = 100 * 1000 };
+
+size_t node_position(const struct cluster *cluster, const char *name)
+{
+    size_t low = 0, high = cluster->nodes.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(node_name(cluster->nodes.items[middle]), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct node *node_named(const struct cluster *cluster, const char *name)
+{
+    size_t position = node_position(cluster, name);
+    bool found =
+        position < cluster->nodes.count && strcmp(node_name(cluster->nodes.items[position]), name) == 0;
+    return found ? cluster->nodes.items[position] : NULL;
+}
+
+static struct node *node_create(struct cluster *cluster, const struct node_record *record)
+{
+    struct node *node = xcalloc(1, sizeof *node);
+    node->record = *record;
+    node->written_off = true; /* Until it is heard from. */
+    for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
+        node->entries[measure].serial = cluster->nodes.count + 1;
+    size_t position = node_position(cluster, record->description.name);
+    ARRAY_ADD(&cluster->nodes);
+    struct node **slot = &cluster->nodes.items[position];
+    memmove(slot + 1, slot, (cluster->nodes.count - 1 - position) * sizeof *slot);
+    *slot = node;
+    cluster->node_counts[record->state]++;
+    return node;
+}
+
+int node_describe(struct cluster *cluster, const struct node_record *record, struct node **out,
+                  struct err *err)
+{
+    const struct node_description *description = &record->description;
+    struct node *node = node_named(cluster, description->name);
+    struct resource_names names = cluster->names;
+    struct room capacity;
+    int rc;
+    if (!node && cluster->nodes.count == NODES_MAX)
+        return err_set(err, -E2BIG, "the cluster is at its limit of %d nodes", NODES_MAX);
+    if ((rc = resource_names_learn(&names, &description->capacity, err)) < 0 ||
+        (rc = resources_from_spec(&names, &description->capacity, &capacity.amounts, err)) < 0 ||
+        (rc = label_set_from_names(&cluster->labels, description->labels.names, description->labels.count,
+                                   true, &capacity.labels, err)) < 0)
+        return rc;
+    cluster->names = names;
+    *out = node = node ? node : node_create(cluster, record);
+    node->record.description = *description;
+    node->capacity = capacity;
+    node_set_state(cluster, node, record->state);
+    return 0;
+}
+
+void node_destroy(struct node *node)
+{
+    ARRAY_FREE(&node->unreflected);
+    ARRAY_FREE(&node->strays);
+    free(node);
+}
+
+void node_set_state(struct cluster *cluster, struct node *node, enum node_state state)
+{
+    cluster->node_counts[node->record.state]--;
+    cluster->node_counts[state]++;
+    node->record.state = state;
+    node_gained_room(cluster, node);
+    queues_resize(cluster);
+}
+
+/* What the last report offered, less what has been launched since, and the countable resources nobody has. */
+static struct resources offered(const struct node *node, const struct resources *vacant)
+{
+    if (!node->reporting || node->report.pressure || node->record.description.lend != LEND_ON)
+        return (struct resources){0};
+    struct resources offer = *vacant;
+    offer.of[RESOURCE_CPU] = node->report.lendable.cpu_milli;
+    offer.of[RESOURCE_MEMORY] = node->report.lendable.memory_bytes;
+    ARRAY_FOREACH (launch, &node->unreflected) {
+        offer.of[RESOURCE_CPU] -= launch->cpu_milli;
+        offer.of[RESOURCE_MEMORY] -= launch->memory_bytes;
+    }
+    return offer;
+}
+
+static void cap_by_ratio(const struct node *node, struct resources *offer)
+{
+    double ratio = (double)node->record.description.max_ratio_percent / 100;
+    for (size_t kind = 0; kind < RESOURCE_FIRST_COUNTABLE; kind++) {
+        double left = (double)node->capacity.amounts.of[kind] * ratio - (double)node->borrowed.of[kind];
+        if ((double)offer->of[kind] > left)
+            offer->of[kind] = (int64_t)left;
+    }
+}
+
+struct room node_measure(const struct node *node, enum node_measure measure)
+{
+    struct room room = node->capacity;
+    if (measure == MEASURE_CAPACITY)
+        return room;
+    resources_subtract(&room.amounts, &node->owned);
+    resources_subtract(&room.amounts, &node->held);
+    if (measure == MEASURE_FREE)
+        return room;
+    resources_subtract(&room.amounts, &node->borrowed);
+    if (measure == MEASURE_VACANT)
+        return room;
+    room.amounts = offered(node, &room.amounts);
+    room.amounts.of[RESOURCE_CPU] *= 2; /* CPU can be shared, so a borrower needs only half of its own. */
+    cap_by_ratio(node, &room.amounts);
+    resources_cap(&room.amounts, &node->capacity.amounts);
+    return room;
+}
+
+bool node_fits(const struct node *node, enum node_measure measure, const struct room *need)
+{
+    struct room room = node_measure(node, measure);
+    return (measure == MEASURE_CAPACITY || node_is_open(node)) && room_fits(need, &room);
+}
+
+static void usage_add_times(struct usage *sum, struct usage term, int64_t times)
+{
+    sum->cpu_milli += times * term.cpu_milli;
+    sum->memory_bytes += times * term.memory_bytes;
+}
+
+static void count_in_cluster(struct cluster *cluster, const struct node *node, int64_t sign)
+{
+    if (node->counted_load.capacity.of[RESOURCE_CPU] == 0)
+        return;
+    struct load_view *sum = &cluster->load;
+    const struct load_view *load = &node->counted_load;
+    for (size_t kind = 0; kind < resource_kind_count(&cluster->names); kind++) {
+        sum->capacity.of[kind] += sign * load->capacity.of[kind];
+        sum->lendable.of[kind] += sign * load->lendable.of[kind];
+        sum->held.of[kind] += sign * load->held.of[kind];
+        sum->guaranteed.allocated.of[kind] += sign * load->guaranteed.allocated.of[kind];
+        sum->opportunistic.allocated.of[kind] += sign * load->opportunistic.allocated.of[kind];
+        cluster->free.of[kind] += sign * node->counted_free.of[kind];
+    }
+    sum->guaranteed.containers += (uint64_t)sign * load->guaranteed.containers;
+    sum->opportunistic.containers += (uint64_t)sign * load->opportunistic.containers;
+    usage_add_times(&sum->guaranteed.used, load->guaranteed.used, sign);
+    usage_add_times(&sum->opportunistic.used, load->opportunistic.used, sign);
+    usage_add_times(&sum->outside_used, load->outside_used, sign);
+}
+
+static void recount(struct node *node)
+{
+    static const struct resources none;
+    struct load_view *load = &node->counted_load;
+    load->capacity = node->record.state == NODE_LOST ? none : node->capacity.amounts;
+    load->held = node->held;
+    load->guaranteed = node->started[LINE_OWN];
+    load->opportunistic = node->started[LINE_BORROW];
+    if (load->guaranteed.containers)
+        load->guaranteed.used = node->report.owners_used;
+    if (load->opportunistic.containers)
+        load->opportunistic.used = node->report.borrowers_used;
+    load->outside_used = node->report.outside_used;
+    load->lendable = node->counted_free = none;
+    if (!node_is_open(node))
+        return;
+    struct resources vacant = node->counted_free = node_measure(node, MEASURE_FREE).amounts;
+    resources_subtract(&vacant, &node->borrowed);
+    struct resources offer = offered(node, &vacant);
+    cap_by_ratio(node, &offer);
+    load->lendable = resources_excess(&offer, &none);
+}
+
+void node_changed(struct cluster *cluster, struct node *node)
+{
+    count_in_cluster(cluster, node, -1);
+    recount(node);
+    count_in_cluster(cluster, node, 1);
+    /* An index is brought up to date only when it is searched: most reports never are. */
+    for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
+        if (!node->measure_stale[measure])
+            ARRAY_PUSH(&cluster->stale[measure], node);
+        node->measure_stale[measure] = true;
+    }
+}
+
+void node_unsettle(struct cluster *cluster, struct node *node)
+{
+    if (!node->unsettled)
+        ARRAY_PUSH(&cluster->unsettled, node);
+    node->unsettled = cluster->wants_walk[LINE_OWN] = true;
+}
+
+void node_gained_room(struct cluster *cluster, struct node *node)
+{
+    node_changed(cluster, node);
+    node_unsettle(cluster, node);
+    cluster->room_freed = cluster->wants_walk[LINE_BORROW] = true;
+}
+
+/* Owners are packed, which keeps whole nodes for big jobs; borrowers go where most is idle. Nodes with
+ * countable resources come last, so that plain jobs leave them to those that need them. */
+static int64_t rank_of(const struct node *node, enum node_measure measure, const struct room *room)
+{
+    int64_t cpu = measure == MEASURE_LENDABLE ? -node->counted_load.lendable.of[RESOURCE_CPU]
+                                              : room->amounts.of[RESOURCE_CPU];
+    return cpu + (node->record.description.capacity.countable_count ? INT64_C(1) << 62 : 0);
+}
+
+static void refresh_index(struct cluster *cluster, enum node_measure measure)
+{
+    struct room_index *index = &cluster->indexes[measure];
+    index->kinds = resource_kind_count(&cluster->names);
+    ARRAY_FOREACH (slot, &cluster->stale[measure]) {
+        struct node *node = *slot;
+        struct room room = node_measure(node, measure);
+        node->measure_stale[measure] = false;
+        if (measure == MEASURE_CAPACITY || node_is_open(node))
+            room_index_set(index, &node->entries[measure], rank_of(node, measure, &room), &room);
+        else
+            room_index_remove(index, &node->entries[measure]);
+    }
+    cluster->stale[measure].count = 0;
+}
+
+size_t nodes_find(struct cluster *cluster, enum node_measure measure, const struct room *need,
+                  struct node **found, size_t wanted)
+{
+    struct room_entry *entries[NODES_FOUND_MAX];
+    INVARIANT(wanted <= NODES_FOUND_MAX);
+    refresh_index(cluster, measure);
+    size_t count = room_index_find(&cluster->indexes[measure], need, entries, wanted);
+    for (size_t i = 0; i < count; i++)
+        found[i] = OWNER_OF(entries[i] - measure, struct node, entries);
+    return count;
+}
+
+struct node *node_find(struct cluster *cluster, enum node_measure measure, const struct room *need)
+{
+    struct node *node;
+    return nodes_find(cluster, measure, need, &node, 1) ? node : NULL;
+}
+
+struct node *node_find_for_owner(struct cluster *cluster, const struct room *need)
+{
+    struct node *node = NULL;
+    if (cluster->root.taken[LINE_BORROW].of[RESOURCE_CPU] > 0)
+        node = node_find(cluster, MEASURE_VACANT, need);
+    return node ? node : node_find(cluster, MEASURE_FREE, need);
+}

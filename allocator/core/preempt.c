@@ -1,0 +1,368 @@
+/* A plan is tried on the real books: each victim is charged back as it is chosen, so that the next choice
+ * sees the donors as they would then stand, and all is restored before anything is done. */
+#include "allocator/core/preempt.h"
+
+#include "allocator/core/books.h"
+#include "allocator/core/container.h"
+#include "allocator/core/fair_share.h"
+#include "allocator/core/gather.h"
+#include "allocator/core/line.h"
+#include "allocator/core/node.h"
+#include "allocator/core/queue.h"
+#include "allocator/core/victim.h"
+
+enum {
+    /* A search that fails after this many nodes is not repeated for every event. */
+    LONG_SEARCH_NODES = 256,
+    LONG_SEARCH_PAUSE_MS = 1000,
+};
+
+struct plan {
+    struct asker asker;
+    struct node *node;
+    struct resources room; /* On the node, with the victims gone. */
+    ARRAY(struct victim) victims;
+    bool took_gathered;
+    size_t nodes_tried;
+};
+
+static void set_aside(struct plan *plan, struct victim victim, bool taken)
+{
+    const struct resources *amounts = victim_amounts(victim);
+    if (victim.container) {
+        member_charge(victim.lane->member, LINE_OWN, amounts, taken ? -1 : 1);
+        books_list_victim(victim.container, !taken);
+    } else {
+        plan->took_gathered = taken;
+    }
+    if (!victim.container || container_room_node(victim.container) == plan->node)
+        (taken ? resources_add : resources_subtract)(&plan->room, amounts);
+}
+
+static void restore(struct plan *plan)
+{
+    ARRAY_FOREACH (victim, &plan->victims)
+        set_aside(plan, *victim, false);
+}
+
+static bool relieves(const struct resources *amounts, const struct resources *request,
+                     const struct resources *room)
+{
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (amounts->of[kind] > 0 && request->of[kind] > 0 && request->of[kind] > room->of[kind])
+            return true;
+    return false;
+}
+
+static bool within_limits(const struct asker *asker)
+{
+    struct resources allowed = member_room(asker->lane->member->queue, asker->lane->member);
+    return resources_fit(lane_request(asker->lane), &allowed);
+}
+
+/* Whether the donor's containers count against a maximum, or a cap, that stands in the asker's way. */
+static bool relieves_limit(const struct asker *asker, const struct lane *donor)
+{
+    const struct member *me = asker->lane->member;
+    const struct resources *request = lane_request(asker->lane);
+    struct resources left = resources_excess(&me->queue->user_cap, &me->taken[LINE_OWN]);
+    if (donor->member == me && relieves(lane_request(donor), request, &left))
+        return true;
+    for (const struct queue *mine = me->queue, *theirs = donor->member->queue; mine; mine = mine->parent) {
+        while (theirs->depth > mine->depth)
+            theirs = theirs->parent;
+        left = resources_excess(&mine->maximum, &mine->taken[LINE_OWN]);
+        if (mine == theirs && mine->bounded && relieves(lane_request(donor), request, &left))
+            return true;
+    }
+    return false;
+}
+
+static void consider(const struct asker *asker, struct victim *best, struct victim victim)
+{
+    if ((!best->lane || victim_gives_first(asker, victim, *best)) && victim_is_permitted(asker, victim))
+        *best = victim;
+}
+
+static void consider_on_node(const struct plan *plan, struct victim *best, struct victim victim)
+{
+    bool available = victim.container ? victim.container->in_victims.position != 0 : !plan->took_gathered;
+    if (available && relieves(victim_amounts(victim), lane_request(plan->asker.lane), &plan->room))
+        consider(&plan->asker, best, victim);
+}
+
+static struct victim best_on_node(const struct plan *plan)
+{
+    struct victim best = {0};
+    struct container *container;
+    if (plan->node->gatherer)
+        consider_on_node(plan, &best, (struct victim){plan->node->gatherer, NULL});
+    DL_FOREACH2 (plan->node->holds, container, hold_next)
+        consider_on_node(plan, &best, (struct victim){container->batch->lane, container});
+    DL_FOREACH2 (plan->node->containers, container, node_next)
+        if (!container->record.borrower)
+            consider_on_node(plan, &best, (struct victim){container->batch->lane, container});
+    return best;
+}
+
+/* The first victims of each lane that may give. All of a lane are one size, so if its first may not, none
+ * may. */
+struct donors {
+    ARRAY(struct victim) firsts;
+};
+
+static void add_member(const struct asker *asker, const struct member *member, struct donors *donors)
+{
+    for (struct lane *lane = member->lanes; lane; lane = lane->hh.next) {
+        for (size_t kind = 0; kind < VICTIM_KIND_COUNT; kind++) {
+            const struct heap_item *top = heap_top(&lane->victims[kind]);
+            struct victim victim = {lane, top ? OWNER_OF(top, struct container, in_victims) : NULL};
+            if (top && victim_is_permitted(asker, victim))
+                ARRAY_PUSH(&donors->firsts, victim);
+        }
+    }
+}
+
+static void add_queue(const struct asker *asker, const struct queue *queue, struct donors *donors)
+{
+    for (const struct member *member = queue->members; member; member = member->hh.next)
+        add_member(asker, member, donors);
+}
+
+static struct donors find_donors(const struct asker *asker)
+{
+    struct donors donors = {0};
+    if (!asker->within_queue) {
+        ARRAY_FOREACH (queue, &asker->cluster->donors)
+            add_queue(asker, *queue, &donors);
+    } else if (asker->may_take_from_users) {
+        add_queue(asker, asker->lane->member->queue, &donors);
+    } else {
+        add_member(asker, asker->lane->member, &donors);
+    }
+    return donors;
+}
+
+/* Room under a maximum can be won on any node. */
+static struct victim best_for_limit(const struct asker *asker)
+{
+    struct victim best = {0};
+    struct donors donors = find_donors(asker);
+    ARRAY_FOREACH (victim, &donors.firsts)
+        if (relieves_limit(asker, victim->lane))
+            consider(asker, &best, *victim);
+    ARRAY_FREE(&donors.firsts);
+    return best;
+}
+
+static bool is_enough(const struct plan *plan)
+{
+    return resources_fit(lane_request(plan->asker.lane), &plan->room) && within_limits(&plan->asker);
+}
+
+/* A later, larger victim may have made an earlier one needless. */
+static void spare_needless(struct plan *plan)
+{
+    for (size_t i = plan->victims.count; i-- > 0;) {
+        struct victim victim = plan->victims.items[i];
+        set_aside(plan, victim, false);
+        if (is_enough(plan))
+            plan->victims.items[i] = plan->victims.items[--plan->victims.count];
+        else
+            set_aside(plan, victim, true);
+    }
+}
+
+static bool try_node(struct plan *plan, struct node *node)
+{
+    const struct room *need = &plan->asker.lane->shape->need;
+    uint64_t search = plan->asker.cluster->search_serial;
+    if (!node || node->searched == search || !node_is_open(node) || !room_fits(need, &node->capacity))
+        return false;
+    node->searched = search;
+    plan->nodes_tried++;
+    plan->node = node;
+    plan->room = node_measure(node, MEASURE_FREE).amounts;
+    plan->victims.count = 0;
+    while (!is_enough(plan)) {
+        bool fits = resources_fit(&need->amounts, &plan->room);
+        struct victim victim = fits ? best_for_limit(&plan->asker) : best_on_node(plan);
+        if (!victim.lane) {
+            restore(plan);
+            return false;
+        }
+        ARRAY_PUSH(&plan->victims, victim);
+        set_aside(plan, victim, true);
+    }
+    spare_needless(plan);
+    restore(plan);
+    return true;
+}
+
+static bool try_nodes_of(struct plan *plan, struct victim first)
+{
+    /* Copied, because trying a plan reorders the heap. */
+    const struct heap *victims = &first.lane->victims[container_victim_kind(first.container)];
+    size_t count = victims->slots.count;
+    AUTO_FREE struct node **nodes = xcalloc(count, sizeof *nodes);
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = container_room_node(OWNER_OF(victims->slots.items[i], struct container, in_victims));
+    for (size_t i = 0; i < count; i++)
+        if (try_node(plan, nodes[i]))
+            return true;
+    return false;
+}
+
+/* Starts where the donor that should give first has its room, and goes on down the donors. */
+static bool try_donors(struct plan *plan, struct donors *donors)
+{
+    while (donors->firsts.count > 0) {
+        struct victim *best = donors->firsts.items;
+        ARRAY_FOREACH (victim, &donors->firsts)
+            if (victim_gives_first(&plan->asker, *victim, *best))
+                best = victim;
+        if (try_node(plan, container_room_node(best->container)) || try_nodes_of(plan, *best))
+            return true;
+        *best = donors->firsts.items[--donors->firsts.count];
+    }
+    return false;
+}
+
+/* Taking what is merely gathered harms nobody's work. */
+static bool try_gathered(struct plan *plan)
+{
+    const struct lane *lane;
+    DL_FOREACH2 (plan->asker.cluster->gatherers, lane, gather_next) {
+        struct room room = node_measure(lane->gather_node, MEASURE_FREE);
+        resources_add(&room.amounts, &lane->gathered);
+        if (room_fits(&plan->asker.lane->shape->need, &room) && try_node(plan, lane->gather_node))
+            return true;
+    }
+    return false;
+}
+
+static bool search(struct plan *plan, struct node *gathered_on)
+{
+    struct cluster *cluster = plan->asker.cluster;
+    const struct lane *lane = plan->asker.lane;
+    const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
+    struct donors donors = find_donors(&plan->asker);
+    bool any = donors.firsts.count > 0;
+    cluster->search_serial++;
+    bool found = (any && head && try_node(plan, head->node)) || try_gathered(plan) ||
+                 (any && try_node(plan, node_find_for_owner(cluster, &lane->shape->need))) ||
+                 try_donors(plan, &donors) || (any && try_node(plan, gathered_on));
+    ARRAY_FREE(&donors.firsts);
+    return found;
+}
+
+static bool may_claim_from_queues(struct asker *asker)
+{
+    struct cluster *cluster = asker->cluster;
+    const struct queue *queue = asker->lane->member->queue;
+    if (queue_level(cluster, queue) >= 1)
+        return false;
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (lane_request(asker->lane)->of[kind] > 0 && queue->guarantee.of[kind] == 0)
+            return false;
+    if (cluster->donors_walk != cluster->walk_serial) {
+        cluster->donors_walk = cluster->walk_serial;
+        cluster->donors.count = 0;
+        ARRAY_FOREACH (donor, &cluster->queues)
+            if ((*donor)->members && (*donor)->preemptable && queue_level(cluster, *donor) > 1)
+                ARRAY_PUSH(&cluster->donors, *donor);
+    }
+    return true;
+}
+
+/* The resources, as bits, of which this ask can get no more, for want of room on the right nodes or under a
+ * maximum. */
+static uint32_t short_resources(const struct asker *asker)
+{
+    const struct room *need = &asker->lane->shape->need;
+    struct resources allowed = queue_room(asker->lane->member->queue);
+    uint32_t wanted = 0, lacking = 0;
+    for (size_t kind = 0; kind < resource_kind_count(&asker->cluster->names); kind++) {
+        struct room alone = {.labels = need->labels};
+        if ((alone.amounts.of[kind] = need->amounts.of[kind]) == 0)
+            continue;
+        wanted |= 1U << kind;
+        if (need->amounts.of[kind] > allowed.of[kind] || !node_find(asker->cluster, MEASURE_FREE, &alone))
+            lacking |= 1U << kind;
+    }
+    return lacking ? lacking : wanted;
+}
+
+/* Works out the user limits for a queue that cannot grow in what the asker lacks. */
+static void weigh_users(struct asker *asker)
+{
+    struct cluster *cluster = asker->cluster;
+    const struct member *me = asker->lane->member;
+    struct queue *queue = me->queue;
+    if (HASH_COUNT(queue->members) == 1)
+        return;
+    uint32_t lacking = short_resources(asker);
+    if (queue->balanced_walk == cluster->walk_serial && queue->balanced_for == lacking)
+        return;
+    asker->reach = queue_reach(cluster, queue);
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (lacking & 1U << kind)
+            asker->reach.of[kind] = queue->taken[LINE_OWN].of[kind];
+    asker->level = fair_level(cluster, queue, &asker->reach);
+    struct resources limit = asker_limit_of(asker, me);
+    if (!is_under_limit(&me->taken[LINE_OWN], &limit))
+        return;
+    for (const struct member *member = queue->members; member && !asker->may_take_from_users;
+         /* It is under its limit, and some user is over. */ member = member->hh.next) {
+        limit = asker_limit_of(asker, member);
+        asker->may_take_from_users = is_over_limit(&member->taken[LINE_OWN], &limit);
+    }
+    if (!asker->may_take_from_users) {
+        queue->balanced_walk = cluster->walk_serial;
+        queue->balanced_for = lacking;
+    }
+}
+
+static bool must_wait_until(struct cluster *cluster, int64_t until_ms)
+{
+    if (cluster->now.monotonic_ms >= until_ms)
+        return false;
+    if (!cluster->walk_again_ms || until_ms < cluster->walk_again_ms)
+        cluster->walk_again_ms = until_ms;
+    return true;
+}
+
+static void carry_out(struct plan *plan)
+{
+    ARRAY_FOREACH (victim, &plan->victims) {
+        char why[DETAIL_SIZE];
+        explain_victim(&plan->asker, *victim, why, sizeof why);
+        if (victim->container)
+            container_revoke(plan->asker.cluster, victim->container, why);
+        else
+            gather_release(plan->asker.cluster, victim->lane);
+    }
+}
+
+struct node *preempt_for(struct cluster *cluster, struct lane *lane, struct node *gathered_on)
+{
+    bool reconnecting = HASH_CNT(by_session, cluster->sessions) < cluster->live_node_count;
+    if ((reconnecting && must_wait_until(cluster, cluster->reconnecting_until_ms)) ||
+        must_wait_until(cluster, lane->search_after_ms))
+        return NULL;
+    struct plan plan = {.asker = {.cluster = cluster,
+                                  .lane = lane,
+                                  .priority = lane_head(lane, LINE_OWN)->job->record.priority}};
+    bool found = may_claim_from_queues(&plan.asker) && search(&plan, gathered_on);
+    if (!found && lane->member->queue->preemptable) {
+        plan.asker.within_queue = true;
+        weigh_users(&plan.asker);
+        found = search(&plan, gathered_on);
+    }
+    if (found)
+        carry_out(&plan);
+    else if (plan.nodes_tried > LONG_SEARCH_NODES)
+        must_wait_until(cluster, lane->search_after_ms = cluster->now.monotonic_ms + LONG_SEARCH_PAUSE_MS);
+    ARRAY_FREE(&plan.victims);
+    return found ? plan.node : NULL;
+}

@@ -1,0 +1,202 @@
+/* Taking in work: new jobs, and what a master adds to or releases from its own. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "allocator/core/access.h"
+#include "allocator/core/container.h"
+#include "allocator/core/effects.h"
+#include "allocator/core/gate.h"
+#include "allocator/core/job.h"
+#include "allocator/core/node.h"
+#include "allocator/core/queue.h"
+#include "allocator/core/why.h"
+
+enum {
+    JOB_BATCHES_MAX = 10000,   /* Unfinished ones. */
+    RELEASE_AHEAD_MAX = 10000, /* Releasing a container gives a record to every one before it. */
+};
+
+/* In each resource's own unit. Far above any cluster, they keep every sum inside 64 bits. */
+#define BATCH_REQUEST_MAX (INT64_C(1) << 57)
+#define CLUSTER_REQUEST_MAX (INT64_C(1) << 62)
+
+static int resolve_request(struct cluster *cluster, const struct resource_spec *spec, bool wait_for_node,
+                           struct resources *request, struct err *err)
+{
+    int rc = wait_for_node ? resource_names_learn(&cluster->names, spec, err) : 0;
+    if (rc < 0)
+        return rc;
+    if (resources_from_spec(&cluster->names, spec, request, err) < 0)
+        return -ENOSPC;
+    *request = with_default_request(cluster, *request);
+    return 0;
+}
+
+static int check_size(struct cluster *cluster, const struct room *need, uint32_t count, bool wait_for_node,
+                      struct err *err)
+{
+    if (count < 1 || count > JOB_CONTAINERS_MAX)
+        return err_set(err, -EINVAL, "count must be from 1 to %d", JOB_CONTAINERS_MAX);
+    if (!wait_for_node && !node_find(cluster, MEASURE_CAPACITY, need)) {
+        explain_misfit(cluster, need, err->message, sizeof err->message);
+        return -ENOSPC;
+    }
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (need->amounts.of[kind] > BATCH_REQUEST_MAX / count ||
+            need->amounts.of[kind] * count > CLUSTER_REQUEST_MAX - cluster->requested.of[kind])
+            return err_set(err, -E2BIG,
+                           "%" PRIu32 " containers of that size ask for more %s than can be counted", count,
+                           resource_name(&cluster->names, kind));
+    return 0;
+}
+
+static int check_queue(const struct queue *leaf, const struct job_spec *spec, const struct principal *who,
+                       struct err *err)
+{
+    if (!spec->by_admin && !access_may_submit(leaf, who))
+        return err_set(err, -EACCES, "user %s may not submit to queue '%s'", who->user, leaf->name);
+    if (leaf->removed || leaf->stopped)
+        return err_set(err, -ESHUTDOWN, "queue '%s' %s, and takes no new jobs", leaf->name,
+                       leaf->removed ? "has been removed" : "is stopped");
+    for (const struct queue *queue = leaf; queue; queue = queue->parent)
+        if (queue->config->limits.jobs && queue->job_count >= queue->config->limits.jobs)
+            return err_set(err, -EDQUOT,
+                           "queue '%s' is at its limit of %" PRIu32 " unfinished jobs (max_jobs)",
+                           queue->name, queue->config->limits.jobs);
+    const struct member *member = member_find(leaf, who->user);
+    uint32_t limit = leaf->config->limits.jobs_per_user;
+    if (limit && member && member->job_count >= limit)
+        return err_set(err, -EDQUOT,
+                       "user %s is at the limit of %" PRIu32
+                       " unfinished jobs in queue '%s' (max_jobs_per_user)",
+                       who->user, limit, leaf->name);
+    return 0;
+}
+
+static void append_batch(struct cluster *cluster, struct job *job, uint32_t count,
+                         const struct resources *request)
+{
+    uint32_t first = job->record.container_count;
+    job->record.container_count += count;
+    job_add_batch(cluster, job,
+                  &(struct batch_record){job->record.id, first, first, first + count, false, *request});
+}
+
+int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_t *job_id, struct err *err)
+{
+    struct principal who = {spec->user, spec->group_count, spec->groups};
+    bool wait_for_node = spec->wait_for_node || cluster->nodes.count == 0;
+    struct queue *queue;
+    struct room need;
+    int rc;
+    if (spec->priority < -PRIORITY_MAX || spec->priority > PRIORITY_MAX)
+        return err_set(err, -EINVAL, "priority must be from %d to %d", -PRIORITY_MAX, PRIORITY_MAX);
+    if ((rc = access_find_leaf(cluster, &who, spec->queue, &queue, err)) < 0 ||
+        (rc = check_queue(queue, spec, &who, err)) < 0 ||
+        (rc = resolve_request(cluster, &spec->request, wait_for_node, &need.amounts, err)) < 0)
+        return rc;
+    rc = label_set_from_names(&cluster->labels, spec->labels.names, spec->labels.count, wait_for_node,
+                              &need.labels, err);
+    if (rc < 0 || (rc = check_size(cluster, &need, spec->count, wait_for_node, err)) < 0)
+        return rc == -ENOENT ? -ENOSPC : rc;
+
+    struct job_record record = {.id = ++cluster->totals.last_job_id,
+                                .class = spec->class,
+                                .priority = spec->priority,
+                                .requeue = spec->requeue,
+                                .master = spec->master,
+                                .labels = spec->labels,
+                                .submitted_ms = cluster->now.wall_ms};
+    text_copy(record.user, sizeof record.user, spec->user);
+    text_copy(record.queue, sizeof record.queue, queue->name);
+    struct job *job = job_create(cluster, &record, queue, &need.labels);
+    if (spec->master)
+        append_batch(cluster, job, 1, &need.amounts);
+    if (spec->count > job->record.container_count)
+        append_batch(cluster, job, spec->count - job->record.container_count, &need.amounts);
+    gate_enter(cluster, job, false);
+    save_totals(cluster);
+    log_event(cluster, EVENT_SUBMITTED, (struct event_subject){.job = job},
+              "by %s to queue %s: %" PRIu32 " x %s", record.user, record.queue, spec->count,
+              resources_text(&cluster->names, &need.amounts).text);
+    *job_id = record.id;
+    return 0;
+}
+
+static int find_mastered_job(const struct cluster *cluster, uint64_t id, struct job **job, struct err *err)
+{
+    *job = job_find(cluster, id);
+    if (!*job)
+        return err_set(err, -ENOENT, "job %" PRIu64 " is unknown or has finished", id);
+    if (!(*job)->record.master)
+        return err_set(err, -EINVAL, "job %" PRIu64 " has no master, so its containers are fixed", id);
+    return 0;
+}
+
+int cluster_add_containers(struct cluster *cluster, uint64_t job_id, uint32_t count,
+                           const struct resource_spec *request, uint32_t *first_index, struct err *err)
+{
+    struct job *job;
+    int rc = find_mastered_job(cluster, job_id, &job, err);
+    if (rc < 0)
+        return rc;
+    if (job->record.cancelling)
+        return err_set(err, -ESHUTDOWN, "job %" PRIu64 " is ending", job_id);
+    struct room need = {.labels = job->labels};
+    if ((rc = resolve_request(cluster, request, false, &need.amounts, err)) < 0 ||
+        (rc = check_size(cluster, &need, count, false, err)) < 0)
+        return rc;
+    const struct batch *batch;
+    size_t batch_count;
+    DL_COUNT(job->batches, batch, batch_count);
+    if (count > JOB_CONTAINERS_MAX - job->record.container_count || batch_count >= JOB_BATCHES_MAX)
+        return err_set(err, -E2BIG, "a job is limited to %d containers, and %d unfinished requests for them",
+                       JOB_CONTAINERS_MAX, JOB_BATCHES_MAX);
+    *first_index = job->record.container_count;
+    append_batch(cluster, job, count, &need.amounts);
+    return 0;
+}
+
+int cluster_release_container(struct cluster *cluster, uint64_t job_id, uint32_t index, struct err *err)
+{
+    struct job *job;
+    int rc = find_mastered_job(cluster, job_id, &job, err);
+    if (rc < 0)
+        return rc;
+    if (index >= job->record.container_count)
+        return err_set(err, -ENOENT, "job %" PRIu64 " has no container %" PRIu32, job_id, index);
+    if (index == 0)
+        return err_set(err, -EINVAL, "container 0 is the master: cancel the job instead");
+    struct batch *batch = job_batch_of(job, index);
+    if (batch && batch_unstarted(batch) && index > batch->record.next_index + RELEASE_AHEAD_MAX)
+        return err_set(err, -E2BIG,
+                       "more than %d containers wait before that one: release all pending ones instead",
+                       RELEASE_AHEAD_MAX);
+    while (batch && batch_unstarted(batch) && batch->record.next_index <= index)
+        container_create_next(cluster, batch);
+    struct container *container = container_find(cluster, job_id, index);
+    if (container)
+        container_cancel(cluster, container);
+    job_settle(cluster, job);
+    return 0;
+}
+
+int cluster_release_pending(struct cluster *cluster, uint64_t job_id, uint32_t *released, struct err *err)
+{
+    struct job *job;
+    int rc = find_mastered_job(cluster, job_id, &job, err);
+    if (rc < 0)
+        return rc;
+    uint32_t before = job->record.counts.cancelled;
+    struct batch *batch;
+    DL_FOREACH (job->batches, batch)
+        if (!batch_is_master(batch))
+            batch_cancel_unstarted(cluster, batch);
+    struct container *container, *next;
+    DL_FOREACH_SAFE2 (job->containers, container, next, job_next)
+        if (!container->node && !batch_is_master(container->batch))
+            container_cancel(cluster, container);
+    *released = job->record.counts.cancelled - before;
+    job_settle(cluster, job);
+    return 0;
+}

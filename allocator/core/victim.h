@@ -1,0 +1,35 @@
+/* Who may be made to give up guaranteed room for an asker, and who gives first. */
+#pragma once
+
+#include "allocator/core/model.h"
+
+struct asker {
+    struct cluster *cluster;
+    struct lane *lane;
+    int32_t priority;
+    bool within_queue; /* Looks to its own queue, not to others. */
+
+    /* Within a queue. */
+    bool may_take_from_users; /* It is under its limit, and some user is over. */
+    double level;
+    struct resources reach;
+};
+
+/* An owner, a complete hold, or with no container what the lane has gathered. */
+struct victim {
+    struct lane *lane;
+    struct container *container;
+};
+
+static inline const struct resources *victim_amounts(struct victim victim)
+{
+    return victim.container ? lane_request(victim.lane) : &victim.lane->gathered;
+}
+
+bool victim_is_permitted(const struct asker *asker, struct victim victim);
+/* Positive if the first queue, or user, should give before the second. */
+int compare_donor_queues(const struct asker *asker, const struct queue *a, const struct queue *b);
+bool victim_gives_first(const struct asker *asker, struct victim a, struct victim b);
+/* The user's limit, as this asker sees the queue. */
+struct resources asker_limit_of(const struct asker *asker, const struct member *member);
+void explain_victim(const struct asker *asker, struct victim victim, char *out, size_t size);

@@ -1,0 +1,141 @@
+#include "allocator/core/view.h"
+
+#include "allocator/core/container.h"
+#include "allocator/core/fair_share.h"
+#include "allocator/core/gate.h"
+#include "allocator/core/job.h"
+#include "allocator/core/line.h"
+#include "allocator/core/node.h"
+#include "allocator/core/queue.h"
+
+const struct resource_names *view_resource_names(const struct cluster *cluster)
+{
+    return &cluster->names;
+}
+
+void view_status(const struct cluster *cluster, struct status_view *out)
+{
+    *out = (struct status_view){
+        .silent_nodes =
+            cluster->nodes.count - cluster->node_counts[NODE_LOST] - HASH_CNT(by_session, cluster->sessions),
+        .load = cluster->load,
+        .pending_containers = cluster->root.pending_containers,
+        .pending_requested = cluster->pending_requested,
+        .totals = cluster->totals,
+    };
+    memcpy(out->node_counts, cluster->node_counts, sizeof out->node_counts);
+}
+
+static void describe_node(const struct cluster *cluster, const struct node *node, struct node_view *out)
+{
+    *out = (struct node_view){
+        .description = &node->record.description,
+        .state = node->record.state,
+        .session = node->session,
+        .silent_ms = cluster->now.monotonic_ms - (node->heard_ms ? node->heard_ms : cluster->awake_since_ms),
+        .pressure = node->reporting && node->report.pressure,
+        .predicted_peak = node->report.predicted_peak,
+        .load = node->counted_load,
+    };
+    out->load.capacity = node->capacity.amounts;
+}
+
+size_t view_node_count(const struct cluster *cluster)
+{
+    return cluster->nodes.count;
+}
+
+size_t view_node_after(const struct cluster *cluster, const char *name)
+{
+    return node_position(cluster, name) + (node_named(cluster, name) != NULL);
+}
+
+void view_node_at(const struct cluster *cluster, size_t position, struct node_view *out)
+{
+    describe_node(cluster, cluster->nodes.items[position], out);
+}
+
+bool view_node_named(const struct cluster *cluster, const char *name, struct node_view *out)
+{
+    const struct node *node = node_named(cluster, name);
+    if (node)
+        describe_node(cluster, node, out);
+    return node != NULL;
+}
+
+size_t view_queue_count(const struct cluster *cluster)
+{
+    return cluster->queues.count;
+}
+
+void view_queue_at(const struct cluster *cluster, size_t position, struct queue_view *out)
+{
+    const struct queue *queue = cluster->queues.items[position];
+    *out = (struct queue_view){
+        .name = queue->name,
+        .guarantee = queue->guarantee,
+        .maximum = queue->maximum,
+        .allocated = queue->taken[LINE_OWN],
+        .borrowed = queue->taken[LINE_BORROW],
+        .jobs = queue->job_count,
+        .pending_containers = queue->pending_containers,
+        .parent = queue->parent == &cluster->root ? NULL : queue->parent->name,
+        .leaf = !queue->children,
+        .state = queue->removed   ? "draining"
+                 : queue->stopped ? "stopped"
+                                  : "running",
+        .level = queue_level(cluster, queue),
+        .preemptable = queue->preemptable,
+        .config = queue->config,
+        .admitted_jobs = queue->admitted_count,
+        .masters = queue->masters,
+        .master_limit = queue_master_limit(cluster, queue),
+    };
+}
+
+size_t view_queue_users(struct cluster *cluster, size_t position, struct user_view *out, size_t wanted)
+{
+    struct queue *queue = cluster->queues.items[position];
+    struct resources reach = queue_reach(cluster, queue);
+    double level = fair_level_now(cluster, queue, &reach);
+    size_t count = 0;
+    for (const struct member *member = queue->members; member && count < wanted; member = member->hh.next) {
+        struct resources limit = fair_limit(cluster, queue, member->weight, level, &reach);
+        resources_cap(&limit, &reach);
+        out[count++] = (struct user_view){member->user,
+                                          member->weight,
+                                          member->job_count,
+                                          member->taken[LINE_OWN],
+                                          member->taken[LINE_BORROW],
+                                          limit};
+    }
+    return count;
+}
+
+const struct job_record *view_job(const struct cluster *cluster, uint64_t job_id)
+{
+    const struct job *job = job_find(cluster, job_id);
+    return job ? &job->record : NULL;
+}
+
+bool view_container(const struct cluster *cluster, uint64_t job_id, uint32_t index,
+                    struct container_view *out)
+{
+    const struct container *container = container_find(cluster, job_id, index);
+    if (!container)
+        return false;
+    const struct lane *lane = container->batch->lane;
+    *out = (struct container_view){.used = container->used};
+    if (container->hold) {
+        out->hold_node = node_name(container->hold);
+        out->held = *lane_request(lane);
+        out->hold_complete = true;
+    } else if (lane->gather_node && batch_head(lane_head(lane, LINE_OWN), LINE_OWN) == container) {
+        /* With none of the CPU or none of the memory, it is only a place to wait. */
+        if (lane->gathered.of[RESOURCE_CPU] > 0 && lane->gathered.of[RESOURCE_MEMORY] > 0) {
+            out->hold_node = node_name(lane->gather_node);
+            out->held = lane->gathered;
+        }
+    }
+    return true;
+}
