@@ -1,0 +1,1 @@
+sublet_unit_tests(proto proto)
