@@ -107,5 +107,7 @@ int config_read(const char *path, struct cluster_config *out, struct err *err)
     cfg_free(file);
     if (rc == 0)
         *out = state.config;
+    else
+        cluster_config_free(&state.config);
     return rc;
 }

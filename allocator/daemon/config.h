@@ -6,5 +6,6 @@
 
 enum { CONFIG_BYTES_MAX = 16 * 1024 * 1024 };
 
-/* A key that the file leaves out has its default. An error starts "FILE:LINE: " and leaves *out alone. */
+/* A key that the file leaves out has its default. An error starts "FILE:LINE: " and leaves *out alone.
+ * Otherwise the caller passes it to cluster_config_free. */
 int config_read(const char *path, struct cluster_config *out, struct err *err);

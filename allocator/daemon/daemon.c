@@ -115,6 +115,7 @@ static int configure(struct daemon *daemon, struct err *err)
         return rc;
     set_time(daemon);
     rc = cluster_configure(daemon->cluster, &config, err);
+    cluster_config_free(&config);
     return rc < 0 ? err_wrap(err, rc, "%s", daemon->options->config) : 0;
 }
 

@@ -18,6 +18,8 @@ static int describe_failure(const struct database *database, struct err *err)
 {
     int status = sqlite3_errcode(database->handle) & 0xff;
     int cause = sqlite3_system_errno(database->handle);
+    if (status == SQLITE_CORRUPT)
+        return err_set(err, -EIO, "the file is damaged (%s)", sqlite3_errmsg(database->handle));
     if (cause != 0 && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN))
         return err_set(err, -EIO, "%s (%s)", sqlite3_errmsg(database->handle), strerror(cause));
     return err_set(err, -EIO, "%s", sqlite3_errmsg(database->handle));

@@ -46,18 +46,30 @@ int row_write_totals(struct database *database, const struct totals_record *tota
                      err);
 }
 
-static void read_labels(struct query *query, struct label_list *out)
+struct labels_text {
+    char text[NODE_LABELS_MAX * NAME_SIZE];
+};
+
+/* "fast,rack-2" */
+static struct labels_text labels_text(const char (*names)[NAME_SIZE], size_t count)
 {
-    char text[sizeof out->names];
-    column_copy_text(query, text, sizeof text);
-    for (char *rest = *text ? text : NULL; rest;) {
-        const char *label = strsep(&rest, ",");
-        if (out->count == NODE_LABELS_MAX) {
-            column_reject(query);
-            return;
-        }
-        text_copy(out->names[out->count++], NAME_SIZE, label);
-    }
+    struct labels_text out = {""};
+    for (size_t i = 0; i < count; i++)
+        text_append(out.text, sizeof out.text, "%s%s", i ? "," : "", names[i]);
+    return out;
+}
+
+static size_t read_labels(struct query *query, char (*names)[NAME_SIZE], size_t count_max)
+{
+    struct labels_text labels;
+    column_copy_text(query, labels.text, sizeof labels.text);
+    char *rest = *labels.text ? labels.text : NULL;
+    size_t count = 0;
+    while (rest && count < count_max)
+        text_copy(names[count++], NAME_SIZE, strsep(&rest, ","));
+    if (rest)
+        column_reject(query);
+    return count;
 }
 
 void row_read_node(struct query *query, struct node_record *out)
@@ -70,7 +82,7 @@ void row_read_node(struct query *query, struct node_record *out)
     column_copy_text(query, node->version, sizeof node->version);
     column_copy_text(query, node->epoch, sizeof node->epoch);
     row_read_spec(query, &node->capacity);
-    read_labels(query, &node->labels);
+    node->labels.count = read_labels(query, node->labels.names, NODE_LABELS_MAX);
     node->isolation = column_choice(query, isolation_names, ISOLATION_COUNT);
     node->lend = column_choice(query, lend_mode_names, LEND_MODE_COUNT);
     node->max_ratio_percent = column_integer(query);
@@ -81,14 +93,12 @@ int row_write_node(struct database *database, const struct node_record *record, 
     static const char sql[] = "REPLACE INTO nodes (" NODE_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?)";
     const struct node_description *node = &record->description;
     struct countables_text countables = countables_text(&node->capacity);
-    char labels[sizeof node->labels.names] = "";
-    for (size_t i = 0; i < node->labels.count; i++)
-        text_append(labels, sizeof labels, "%s%s", i ? "," : "", node->labels.names[i]);
+    struct labels_text labels = labels_text(node->labels.names, node->labels.count);
     return query_run(QUERY(database, sql, sql_text(node->name), sql_blob(record->key, sizeof record->key),
                            sql_text(node_state_names[record->state]), sql_text(node->version),
                            sql_text(node->epoch), sql_integer(node->capacity.cpu_milli),
                            sql_integer(node->capacity.memory_bytes), sql_text(countables.text),
-                           sql_text(labels), sql_text(isolation_names[node->isolation]),
+                           sql_text(labels.text), sql_text(isolation_names[node->isolation]),
                            sql_text(lend_mode_names[node->lend]), sql_integer(node->max_ratio_percent)),
                      err);
 }
@@ -114,14 +124,18 @@ void row_read_job(struct query *query, struct job_record *out)
     out->submitted_ms = column_integer(query);
     out->started_ms = column_integer(query);
     out->finished_ms = column_integer(query);
+    out->master = column_bool(query);
+    out->master_result = column_choice(query, run_state_names, STATE_COUNT);
+    out->labels.count = read_labels(query, out->labels.names, JOB_LABELS_MAX);
 }
 
 int row_write_job(struct database *database, const struct job_record *job, struct err *err)
 {
     static const char sql[] = "REPLACE INTO jobs (" JOB_COLUMNS ", revision)"
-                              " VALUES (?1,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
+                              " VALUES (?1,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
                               "  1 + ifnull((SELECT revision FROM jobs WHERE id = ?1), 0))";
     const struct job_counts *counts = &job->counts;
+    struct labels_text labels = labels_text(job->labels.names, job->labels.count);
     return query_run(
         QUERY(database, sql, sql_id(job->id), sql_text(job->user), sql_text(job->queue),
               sql_text(job_class_names[job->class]), sql_integer(job->priority), sql_integer(job->requeue),
@@ -129,7 +143,8 @@ int row_write_job(struct database *database, const struct job_record *job, struc
               sql_integer(job->container_count), sql_integer(counts->pending),
               sql_integer(counts->guaranteed), sql_integer(counts->opportunistic),
               sql_integer(counts->succeeded), sql_integer(counts->failed), sql_integer(counts->cancelled),
-              sql_integer(job->submitted_ms), sql_integer(job->started_ms), sql_integer(job->finished_ms)),
+              sql_integer(job->submitted_ms), sql_integer(job->started_ms), sql_integer(job->finished_ms),
+              sql_integer(job->master), sql_text(run_state_names[job->master_result]), sql_text(labels.text)),
         err);
 }
 

@@ -10,7 +10,8 @@
     "name, public_key, state, version, epoch, " SPEC_COLUMNS ", labels, isolation, lend, max_ratio_percent"
 #define JOB_COLUMNS                                                                                       \
     "id, user, queue, class, priority, requeue, state, cancelling, container_count, pending, guaranteed," \
-    "opportunistic, succeeded, failed, cancelled, submitted_ms, started_ms, finished_ms"
+    "opportunistic, succeeded, failed, cancelled, submitted_ms, started_ms, finished_ms,"                 \
+    "master, master_result, labels"
 #define BATCH_COLUMNS "job, first_index, next_index, end_index, cancelled, " SPEC_COLUMNS
 #define CONTAINER_COLUMNS                                                                               \
     "job, position, attempt, state, borrower, node, pid, stopping, evictions, node_faults, started_ms," \

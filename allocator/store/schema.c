@@ -36,7 +36,8 @@ static const char *const migrations[] = {
     "  container_count INTEGER NOT NULL, pending INTEGER NOT NULL, guaranteed INTEGER NOT NULL,"
     "  opportunistic INTEGER NOT NULL, succeeded INTEGER NOT NULL, failed INTEGER NOT NULL,"
     "  cancelled INTEGER NOT NULL, submitted_ms INTEGER NOT NULL, started_ms INTEGER NOT NULL,"
-    "  finished_ms INTEGER NOT NULL, revision INTEGER NOT NULL DEFAULT 1);"
+    "  finished_ms INTEGER NOT NULL, master INTEGER NOT NULL, master_result TEXT NOT NULL,"
+    "  labels TEXT NOT NULL, revision INTEGER NOT NULL DEFAULT 1);"
     "CREATE INDEX jobs_by_state ON jobs (state, id);"
     "CREATE INDEX jobs_by_user ON jobs (user, state, id);"
 
@@ -144,7 +145,7 @@ static int check_pages(struct database *database, struct err *err)
     if (rc < 0 || strcmp(verdict, "ok") == 0)
         return rc;
     const char *last_line = strrchr(verdict, '\n');
-    return err_set(err, -EIO, "it is damaged (%s)", last_line ? last_line + 1 : verdict);
+    return err_set(err, -EIO, "the file is damaged (%s)", last_line ? last_line + 1 : verdict);
 }
 
 int schema_open(struct database *database, const char *path, struct err *err)
@@ -154,7 +155,7 @@ int schema_open(struct database *database, const char *path, struct err *err)
     if (stat(path, &status) < 0)
         rc = errno == ENOENT ? create(path, err) : err_errno(err, "look for it");
     else if (status.st_size == 0)
-        rc = err_set(err, -EIO, "it is damaged (the file is empty)");
+        rc = err_set(err, -EIO, "the file is damaged (it is empty)");
     if (rc == 0)
         rc = database_open(database, path, err);
     if (rc < 0)
