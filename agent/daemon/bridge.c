@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "shared/log.h"
+#include "shared/units.h"
 
 enum { EVENTS_PER_TURN_MAX = 256 };
 
@@ -66,15 +67,19 @@ static int64_t smaller(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-int bridge_sample(struct agent *core, struct host *host, int64_t *cpu_milli, struct err *err)
+static int64_t available(const struct host_memory *memory)
 {
-    struct host_sample sample;
-    int rc = host_sample(host, &sample, err);
+    return smaller(memory->available_bytes, memory->ancestor_left_bytes);
+}
+
+int bridge_sample(struct agent *core, struct host *host, struct host_sample *sample, struct err *err)
+{
+    int rc = host_sample(host, sample, err);
     if (rc < 0)
         return rc;
-    AUTO_FREE struct attempt_sample *attempts = xcalloc(sample.container_count + 1, sizeof *attempts);
-    for (size_t i = 0; i < sample.container_count; i++) {
-        const struct host_container_sample *container = &sample.containers[i];
+    AUTO_FREE struct attempt_sample *attempts = xcalloc(sample->container_count + 1, sizeof *attempts);
+    for (size_t i = 0; i < sample->container_count; i++) {
+        const struct host_container_sample *container = &sample->containers[i];
         attempts[i] =
             (struct attempt_sample){.id = container->id,
                                     .cpu_us = container->cpu_us,
@@ -82,20 +87,26 @@ int bridge_sample(struct agent *core, struct host *host, int64_t *cpu_milli, str
                                     .memory_bytes = container->measured ? container->memory_bytes : -1};
     }
     /* Under a limited cgroup, that cgroup is the host. */
-    const struct host_memory *memory = &sample.memory;
+    const struct host_memory *memory = &sample->memory;
     agent_sample(
         core,
         &(struct agent_sample){
-            .host = {sample.machine_cpu_milli, smaller(memory->total_bytes, memory->ancestor_limit_bytes)},
-            .available_bytes = smaller(memory->available_bytes, memory->ancestor_left_bytes),
-            .busy_cpu_us = sample.machine_busy_us,
-            .pool_cpu_us = sample.pool_cpu_us,
+            .host = {sample->machine_cpu_milli, smaller(memory->total_bytes, memory->ancestor_limit_bytes)},
+            .available_bytes = available(memory),
+            .busy_cpu_us = sample->machine_busy_us,
+            .pool_cpu_us = sample->pool_cpu_us,
             .pool_bytes = memory->pool_used_bytes,
-            .memory_stall = sample.memory_stall.known ? sample.memory_stall.full_percent / 100 : 0,
-            .attempt_count = sample.container_count,
+            .memory_stall = sample->memory_stall.known ? sample->memory_stall.full_percent / 100 : 0,
+            .attempt_count = sample->container_count,
             .attempts = attempts});
-    *cpu_milli = sample.capacity.cpu_milli;
     return 0;
+}
+
+bool bridge_memory_has_grown(struct host *host, const struct host_memory *last)
+{
+    struct host_memory now;
+    return host_sample_memory(host, &now, &(struct err){0}) < 0 ||
+           now.pool_used_bytes > last->pool_used_bytes + MIB || available(&now) < available(last) - 4 * MIB;
 }
 
 static int launch_container(struct agent *core, struct host *host, const struct launch *launch,

@@ -7,7 +7,11 @@
 #include "shared/log.h"
 #include "shared/units.h"
 
-enum { SAMPLE_RETRY_MS = 100, WAKEUP_SPACING_MS = 2 };
+enum {
+    SAMPLE_RETRY_MS = 100,
+    WAKEUP_SPACING_MS = 2,
+    GLANCE_MS_MAX = 90, /* For this long after a sample, a look at the totals may stand in for the next. */
+};
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -27,7 +31,8 @@ struct daemon {
     uv_poll_t host_events, memory_wakeup;
     uv_signal_t signals[COUNT_OF(handled_signals)];
 
-    int64_t no_sample_before_ms;
+    struct host_memory sampled_memory;
+    int64_t sampled_ms, no_sample_before_ms;
     bool sample_wanted;
     bool joined;
     /* The last complaint of each kind, so that one which repeats is logged once. */
@@ -66,23 +71,35 @@ static void take_sample(struct daemon *daemon)
 {
     take_events(daemon);
     int64_t now_ms = tell_time(daemon);
-    int64_t cpu_milli;
+    struct host_sample sample;
     struct err err;
-    int rc = bridge_sample(daemon->core, daemon->host, &cpu_milli, &err);
+    int rc = bridge_sample(daemon->core, daemon->host, &sample, &err);
     daemon->sample_wanted = false;
     daemon->no_sample_before_ms = now_ms + (rc < 0 ? SAMPLE_RETRY_MS : WAKEUP_SPACING_MS);
     if (rc < 0) {
         err_wrap(&err, rc, "cannot measure the host");
         complain_once(&daemon->sample_trouble, &err);
-    } else if (cpu_milli > 0 && cpu_milli != daemon->node.capacity.cpu_milli) {
-        daemon->node.capacity.cpu_milli = cpu_milli;
+        return;
+    }
+    daemon->sampled_ms = now_ms;
+    daemon->sampled_memory = sample.memory;
+    if (sample.capacity.cpu_milli != daemon->node.capacity.cpu_milli) {
+        daemon->node.capacity.cpu_milli = sample.capacity.cpu_milli;
         announce_change(daemon, "the number of CPUs changed");
     }
 }
 
 static void on_sample_due(uv_timer_t *timer)
 {
-    take_sample(timer->data);
+    struct daemon *daemon = timer->data;
+    int64_t now_ms = tell_time(daemon);
+    int64_t interval_ms = agent_next_sample_ms(daemon->core) - daemon->sampled_ms;
+    if (daemon->sample_wanted || now_ms - daemon->sampled_ms > GLANCE_MS_MAX ||
+        bridge_memory_has_grown(daemon->host, &daemon->sampled_memory))
+        take_sample(daemon);
+    else
+        daemon->no_sample_before_ms =
+            now_ms + (interval_ms > WAKEUP_SPACING_MS ? interval_ms : WAKEUP_SPACING_MS);
 }
 
 /* Once in each turn of the loop, so that everything that happened in it shares one report. */
@@ -101,9 +118,11 @@ static void on_before_sleep(uv_prepare_t *prepare)
         }
         agent_effects_free(&effects);
     }
-    int64_t due_ms = daemon->sample_wanted ? 0 : agent_next_sample_ms(daemon->core);
+    int64_t due_ms = agent_next_sample_ms(daemon->core);
     if (due_ms < daemon->no_sample_before_ms)
         due_ms = daemon->no_sample_before_ms;
+    if (daemon->sample_wanted)
+        due_ms = daemon->sampled_ms + WAKEUP_SPACING_MS;
     int64_t wait_ms = due_ms - tell_time(daemon);
     uv_timer_start(&daemon->sample_timer, on_sample_due, wait_ms > 0 ? (uint64_t)wait_ms : 0, 0);
 }

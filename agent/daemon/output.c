@@ -6,8 +6,8 @@
 
 enum {
     WAITING_READS_MAX = 4096, /* Further ones are answered at once. */
-    POLL_MS_MIN = 5,
-    POLL_MS_MAX = 200,
+    GATHER_MS = 5,            /* After a write, so that a chatty container cannot keep the agent busy. */
+    RECHECK_MS = 250,         /* Ends waits, and serves where the host has no inotify watch to spare. */
     PRUNE_FIRST_MS = 10 * 1000,
     PRUNE_EVERY_MS = 10 * 60 * 1000,
 };
@@ -41,38 +41,51 @@ static bool answer(struct output_service *service, const struct output_request *
     return true;
 }
 
-static void on_poll(uv_timer_t *timer)
+static void on_recheck(uv_timer_t *timer)
 {
     output_wake(timer->data);
 }
 
-/* A stream that has just spoken is looked at often, and a quiet one seldom. */
+static void on_written(uv_fs_event_t *watch, const char *name, int events, int status)
+{
+    (void)name, (void)events, (void)status;
+    struct output_service *service = watch->data;
+    uv_fs_event_stop(watch);
+    uv_timer_start(&service->recheck_timer, on_recheck, GATHER_MS, 0);
+}
+
+/* Comes before reading, so that no write falls between the two. */
+static void watch_for_writes(struct output_service *service)
+{
+    AUTO_FREE char *folder = xasprintf("%s/output", service->settings->state_path);
+    if (!uv_is_active((uv_handle_t *)&service->watch))
+        uv_fs_event_start(&service->watch, on_written, folder, 0);
+    if (!uv_is_active((uv_handle_t *)&service->recheck_timer))
+        uv_timer_start(&service->recheck_timer, on_recheck, RECHECK_MS, 0);
+}
+
 void output_wake(struct output_service *service)
 {
-    uint64_t now_ms = uv_now(service->poll_timer.loop);
-    uint64_t next_ms = POLL_MS_MAX;
-    size_t kept = 0;
-    ARRAY_FOREACH (read, &service->waiting) {
-        uint64_t waited_ms = now_ms - read->since_ms;
-        if (answer(service, &read->request, (int64_t)waited_ms < read->request.wait_ms))
-            continue;
-        service->waiting.items[kept++] = *read;
-        if (POLL_MS_MIN + waited_ms / 8 < next_ms)
-            next_ms = POLL_MS_MIN + waited_ms / 8;
+    if (service->waiting.count == 0) {
+        uv_fs_event_stop(&service->watch);
+        return;
     }
+    watch_for_writes(service);
+    uint64_t now_ms = uv_now(service->watch.loop);
+    size_t kept = 0;
+    ARRAY_FOREACH (read, &service->waiting)
+        if (!answer(service, &read->request, (int64_t)(now_ms - read->since_ms) < read->request.wait_ms))
+            service->waiting.items[kept++] = *read;
     service->waiting.count = kept;
-    if (kept > 0)
-        uv_timer_start(&service->poll_timer, on_poll, next_ms, 0);
 }
 
 void output_serve(struct output_service *service, const struct output_request *request)
 {
-    if (answer(service, request, request->wait_ms > 0 && service->waiting.count < WAITING_READS_MAX))
-        return;
-    *ARRAY_ADD(&service->waiting) = (struct waiting_read){*request, uv_now(service->poll_timer.loop)};
-    if (!uv_is_active((uv_handle_t *)&service->poll_timer) ||
-        uv_timer_get_due_in(&service->poll_timer) > POLL_MS_MIN)
-        uv_timer_start(&service->poll_timer, on_poll, POLL_MS_MIN, 0);
+    bool may_wait = request->wait_ms > 0 && service->waiting.count < WAITING_READS_MAX;
+    if (may_wait)
+        watch_for_writes(service);
+    if (!answer(service, request, may_wait))
+        *ARRAY_ADD(&service->waiting) = (struct waiting_read){*request, uv_now(service->watch.loop)};
 }
 
 void output_drop_requests(struct output_service *service)
@@ -107,15 +120,18 @@ static void on_prune_due(uv_timer_t *timer)
 
 void output_start(struct output_service *service, uv_loop_t *loop)
 {
-    uv_timer_init(loop, &service->poll_timer);
+    uv_fs_event_init(loop, &service->watch);
+    uv_timer_init(loop, &service->recheck_timer);
     uv_timer_init(loop, &service->prune_timer);
-    service->poll_timer.data = service->prune_timer.data = service->prune.work.data = service;
+    service->watch.data = service->recheck_timer.data = service->prune_timer.data = service->prune.work.data =
+        service;
     uv_timer_start(&service->prune_timer, on_prune_due, PRUNE_FIRST_MS, PRUNE_EVERY_MS);
 }
 
 void output_stop(struct output_service *service)
 {
     output_drop_requests(service);
-    uv_close((uv_handle_t *)&service->poll_timer, NULL);
+    uv_close((uv_handle_t *)&service->watch, NULL);
+    uv_close((uv_handle_t *)&service->recheck_timer, NULL);
     uv_close((uv_handle_t *)&service->prune_timer, NULL);
 }

@@ -6,18 +6,20 @@
 #include "agent/host/host.h"
 #include "proto/link.h"
 
+struct waiting_read {
+    struct output_request request;
+    uint64_t since_ms;
+};
+
 struct output_service {
     const struct host *host;
     const struct agent *core;
     const struct agent_settings *settings;
     struct link_client *link;
 
-    ARRAY(struct waiting_read {
-        struct output_request request;
-        uint64_t since_ms;
-    })
-    waiting;
-    uv_timer_t poll_timer, prune_timer;
+    ARRAY(struct waiting_read) waiting;
+    uv_fs_event_t watch;
+    uv_timer_t recheck_timer, prune_timer;
     struct {
         uv_work_t work;
         bool running;

@@ -2,11 +2,11 @@
 
 #include <confuse.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <unistd.h>
 
 #include "agent/daemon/setting_table.h"
+#include "shared/config_text.h"
 #include "shared/units.h"
 
 enum { CONFIG_BYTES_MAX = 1024 * 1024, FIRST_FLAG_CODE = 256 };
@@ -59,32 +59,24 @@ static _Thread_local struct err *syntax_error;
 
 static void note_syntax_error(cfg_t *config, const char *format, va_list arguments)
 {
-    if (syntax_error->message[0])
-        return;
+    (void)config;
     text_vformat(syntax_error->message, sizeof syntax_error->message, format, arguments);
-    err_wrap(syntax_error, -EINVAL, "line %d", config->line);
 }
 
 static int parse_file(cfg_t *config, const char *path, struct err *err)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    AUTO_FREE char *text = xcalloc(CONFIG_BYTES_MAX + 2, 1);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, CONFIG_BYTES_MAX + 1);
-    if (length < 0)
-        return err_errno(err, "cannot read it");
-    if (length > CONFIG_BYTES_MAX)
-        return err_set(err, -EFBIG, "it is over the limit of %s", size_text(CONFIG_BYTES_MAX).text);
-    if (strlen(text) != (size_t)length)
-        return err_set(err, -EINVAL, "it holds NUL bytes: save it as UTF-8, not UTF-16");
-    for (char *cr = text; (cr = strchr(cr, '\r')); cr++)
-        *cr = cr[1] == '\n' ? ' ' : '\n';
-
+    AUTO_FREE char *text = NULL;
+    int rc = config_text_load(path, CONFIG_BYTES_MAX, &text, err);
+    if (rc < 0)
+        return rc;
     err->message[0] = '\0';
     syntax_error = err;
     cfg_set_error_function(config, note_syntax_error);
-    if (cfg_parse_buf(config, strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? text + 3 : text) == CFG_SUCCESS)
+    if (cfg_parse_buf(config, text) == CFG_SUCCESS)
         return 0;
-    return err->message[0] ? -EINVAL : err_set(err, -EINVAL, "line %d: expected KEY = VALUE", config->line);
+    if (!err->message[0])
+        err_set(err, -EINVAL, "expected KEY = \"VALUE\"");
+    return err_wrap(err, -EINVAL, "%s:%d", path, config->line);
 }
 
 static int read_file(struct agent_settings *settings, const bool given[SETTING_COUNT], struct err *err)
@@ -110,10 +102,10 @@ static int read_file(struct agent_settings *settings, const bool given[SETTING_C
         for (unsigned n = 0; n < cfg_size(config, keys[i]) && rc == 0; n++)
             rc = setting->parse(cfg_getnstr(config, keys[i], n), field_of(settings, setting), err);
         if (rc < 0)
-            err_wrap(err, rc, "%s", keys[i]);
+            err_wrap(err, rc, "%s: %s", settings->config_path, keys[i]);
     }
     cfg_free(config);
-    return rc < 0 ? err_wrap(err, rc, "%s", settings->config_path) : 0;
+    return rc;
 }
 
 static int name_after_host(char name[NAME_SIZE], struct err *err)

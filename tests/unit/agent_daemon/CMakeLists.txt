@@ -1,0 +1,1 @@
+sublet_unit_tests(agent_daemon sublet-agent_code)
