@@ -32,8 +32,9 @@ static void shake_hands(struct noise_handshake ends[2])
     const char *expected[] = {
         "358072d6365880d1aeea329adf9121383851ed21a28e3b75e965d0d2cd1662549963aa4003cb0f60f51f7f8b1c0e6a9c",
         "64b101b1d0be5a8704bd078f9895001fc03e8e9f9522f188dd128d9846d4846630166c893dafe95f71d102a8ac640a52",
-        "24a819b832ab7a11dd1464c2baf72f2c49e0665757911662ab11495a5fd4437e0abe01f5c07176e776e02716c4cb98a005ec"
-        "4c884c4dc7500d2d9b99e9670ab3"};
+        ("24a819b832ab7a11dd1464c2baf72f2c49e0665757911662ab11495a5fd4437e0abe01f5c07176e776e02716c4cb98a005e"
+         "c"
+         "4c884c4dc7500d2d9b99e9670ab3")};
     struct key_pair keys[] = {counting_key(0), counting_key(0x20), counting_key(1), counting_key(0x41)};
     noise_start(&ends[0], "", &keys[0], &keys[1], keys[2].public_key);
     noise_start(&ends[1], "", &keys[2], &keys[3], NULL);
