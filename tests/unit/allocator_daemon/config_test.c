@@ -77,6 +77,7 @@ static void an_error_names_its_line_and_cause_and_changes_nothing(void **state)
         {"node_timeout = 9s\nNode_Timeout = 8s", ".conf:2: ", "already set on line 1"},
         {"\nnode_timeout = \"9s\nmin_allocation = \"cpus=1\"\n", ".conf:2: ", "quote is never closed"},
         {"\n/* off for now\nnode_timeout = 9s\n", ".conf:2: ", "comment is never closed"},
+        {"# caf\xc3\xa9\nnode_timeout\xc2\xa0= 9s", ".conf:2: ", "no-break space"},
         {"node_timeout 9s", ".conf:1: ", "equal sign"},
         {"node_timeout =", ".conf:1: ", "end of file"},
         {"\"\" = 1", ".conf:1: ", ""},
