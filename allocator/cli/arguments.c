@@ -1,0 +1,190 @@
+/* Reading the command line. Global flags may stand before, between or after a command's words. */
+#include "allocator/cli/arguments.h"
+
+#include <errno.h>
+#include <getopt.h>
+
+#include "allocator/cli/suggest.h"
+#include "shared/text.h"
+#include "shared/units.h"
+
+enum {
+    FLAGS_MAX = 64,        /* Of one command. */
+    LONG_ONLY_FIRST = 256, /* getopt's codes for flags with no letter. */
+};
+
+struct flag_set {
+    size_t count;
+    const struct flag *flags[FLAGS_MAX];
+    struct option options[FLAGS_MAX + 1];
+    char letters[2 * FLAGS_MAX + 3];
+};
+
+static void flag_set_add(struct flag_set *set, const struct flag *flags)
+{
+    for (const struct flag *flag = flags; flag && flag->name; flag++) {
+        INVARIANT(set->count < FLAGS_MAX);
+        set->options[set->count] = (struct option){
+            .name = flag->name,
+            .has_arg = flag->value ? required_argument : no_argument,
+            .val = flag->letter ? flag->letter : LONG_ONLY_FIRST + (int)set->count,
+        };
+        set->flags[set->count++] = flag;
+        if (flag->letter)
+            text_append(set->letters, sizeof set->letters, "%c%s", flag->letter, flag->value ? ":" : "");
+    }
+}
+
+static const struct flag *flag_with_code(const struct flag_set *set, int code)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->options[i].val == code)
+            return set->flags[i];
+    return NULL;
+}
+
+/* getopt leaves the code of a misused flag in optopt, the letter of an unknown one, or else 0. */
+static int refuse_flag(const struct flag_set *set, const char *word, struct err *err)
+{
+    const struct flag *misused = flag_with_code(set, optopt);
+    if (misused && misused->value)
+        return err_set(err, -EINVAL, "--%s needs a value: --%s %s", misused->name, misused->name,
+                       misused->value);
+    if (misused)
+        return err_set(err, -EINVAL, "--%s takes no value", misused->name);
+    if (optopt)
+        return err_set(err, -EINVAL, "unknown option '-%c'", optopt);
+    AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(word + 2, "="), word + 2);
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < set->count; i++)
+        suggestion_consider(&suggestion, set->flags[i]->name);
+    if (suggestion.best)
+        return err_set(err, -EINVAL, "unknown option '--%s'; did you mean '--%s'?", name, suggestion.best);
+    return err_set(err, -EINVAL, "unknown option '--%s'", name);
+}
+
+/* Moves the flags out of call->operands. getopt skips the word before them, as it would a program's name. */
+static int take_flags(struct invocation *call, struct err *err)
+{
+    struct flag_set set = {0};
+    bool stop_at_operand = !call->command || call->command->runs_program;
+    text_copy(set.letters, sizeof set.letters, stop_at_operand ? "+:" : ":");
+    flag_set_add(&set, global_flags);
+    flag_set_add(&set, call->command ? call->command->flags : NULL);
+
+    char **argv = call->operands - 1;
+    int argc = call->operand_count + 1;
+    optind = 0;
+    for (int code; (code = getopt_long(argc, argv, set.letters, set.options, NULL)) != -1;) {
+        const struct flag *flag = flag_with_code(&set, code);
+        if (!flag)
+            return refuse_flag(&set, argv[optind - 1], err);
+        ARRAY_PUSH(&call->flags, ((struct given_flag){flag, optarg}));
+    }
+    call->operands = argv + optind;
+    call->operand_count = argc - optind;
+    return 0;
+}
+
+bool command_in_group(const struct subcommand *command, const char *group)
+{
+    size_t length = strlen(group);
+    return strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
+}
+
+static int take_command_word(struct invocation *call, struct err *err)
+{
+    const char *word = *call->operands++;
+    call->operand_count--;
+    if (strcmp(word, "help") == 0) {
+        static const struct flag help = {.name = "help"};
+        ARRAY_PUSH(&call->flags, ((struct given_flag){&help, NULL}));
+        return 0;
+    }
+    AUTO_FREE char *name = call->group ? xasprintf("%s %s", call->group, word) : xstrdup(word);
+    struct suggestion suggestion = {.typed = name};
+    for (const struct subcommand *const *command = subcommands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0) {
+            call->command = *command;
+            return 0;
+        }
+        if (command_in_group(*command, name)) {
+            call->group = word;
+            return 0;
+        }
+        if ((*command)->summary)
+            suggestion_consider(&suggestion, (*command)->name);
+    }
+    if (suggestion.best)
+        return err_set(err, -EINVAL, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+    return err_set(err, -EINVAL, "unknown command '%s'", name);
+}
+
+static int check_operand_count(const struct invocation *call, struct err *err)
+{
+    const struct subcommand *command = call->command;
+    if (call->operand_count < command->operands_least)
+        return err_set(err, -EINVAL, "%s is missing: sublet %s %s",
+                       command->runs_program ? "the command to run" : "an argument", command->name,
+                       command->operands);
+    if (call->operand_count > command->operands_most)
+        return err_set(err, -EINVAL, "unexpected argument '%s'", call->operands[command->operands_most]);
+    return 0;
+}
+
+int arguments_parse(int argc, char **argv, struct invocation *call, struct err *err)
+{
+    call->operands = argv + 1;
+    call->operand_count = argc - 1;
+    int rc = take_flags(call, err);
+    while (rc == 0 && !call->command && call->operand_count > 0) {
+        rc = take_command_word(call, err);
+        if (rc == 0)
+            rc = take_flags(call, err);
+    }
+    call->json = flag_given(call, "json");
+    if (rc < 0 || !call->command || flag_given(call, "help") || flag_given(call, "version"))
+        return rc;
+    return check_operand_count(call, err);
+}
+
+static const struct given_flag *last_given(const struct invocation *call, const char *name)
+{
+    for (size_t i = call->flags.count; i > 0; i--)
+        if (strcmp(call->flags.items[i - 1].flag->name, name) == 0)
+            return &call->flags.items[i - 1];
+    return NULL;
+}
+
+bool flag_given(const struct invocation *call, const char *name)
+{
+    return last_given(call, name) != NULL;
+}
+
+const char *flag_value(const struct invocation *call, const char *name)
+{
+    const struct given_flag *given = last_given(call, name);
+    return given ? given->value : NULL;
+}
+
+int flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most, int64_t *value,
+                 struct err *err)
+{
+    const char *text = flag_value(call, name);
+    if (text && integer_parse(text, least, most, value, err) < 0)
+        return err_wrap(err, -EINVAL, "--%s", name);
+    return 0;
+}
+
+int id_check(const char *id, const char *what, struct err *err)
+{
+    return text_is_name(id, NAME_SIZE) ? 0 : err_set(err, -EINVAL, "'%s' is not a %s's id", id, what);
+}
+
+int operands_check_ids(const struct invocation *call, const char *what, struct err *err)
+{
+    int rc = 0;
+    for (int i = 0; rc == 0 && i < call->operand_count; i++)
+        rc = id_check(call->operands[i], what, err);
+    return rc;
+}

@@ -1,0 +1,30 @@
+/* The table of commands, in the order that help lists them. */
+#include "allocator/cli/command.h"
+
+const struct flag global_flags[] = {
+    {"url", 0, "URL", "The allocator: http://HOST:PORT or unix:PATH (default: $SUBLET_URL)"},
+    {"json", 0, NULL, "Print JSON instead of text"},
+    {"help", 'h', NULL, "Show help"},
+    {"version", 0, NULL, "Show the version"},
+    {0},
+};
+
+const struct subcommand *const subcommands[] = {
+    &up_command,
+    &demo_command,
+    &run_command,
+    &submit_command,
+    &status_command,
+    &nodes_command,
+    &jobs_command,
+    &show_command,
+    &logs_command,
+    &wait_command,
+    &cancel_command,
+    &events_command,
+    &token_create_command,
+    &token_list_command,
+    &token_revoke_command,
+    &demo_work_command,
+    NULL,
+};

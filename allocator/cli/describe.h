@@ -1,0 +1,24 @@
+/* Jobs and containers in words. */
+#pragma once
+
+#include "allocator/cli/fields.h"
+
+struct description {
+    char text[640];
+};
+
+/* Of a job or a container. */
+bool has_finished(const cJSON *item);
+
+/* "job 17", or "job 17 container 2" if the job has several. */
+struct description describe_container(const cJSON *job, int64_t index);
+/* How a container or an attempt ended, to follow its name: "ran out of memory: ...". */
+struct description describe_end(const cJSON *ended);
+/* "2 guaranteed, 1 pending" */
+struct description describe_counts(const cJSON *job);
+/* The command, quoted for a shell. The caller frees it. */
+char *describe_command(const cJSON *job);
+/* How long a job or a container ran, or has run. Empty before its start. */
+struct description describe_run_time(const cJSON *item);
+/* "1 node", "2 nodes" */
+struct description describe_count(int64_t count, const char *noun);

@@ -1,0 +1,30 @@
+/* Copying a container's output to ours, byte for byte, through its evictions and restarts. */
+#pragma once
+
+#include "allocator/cli/client.h"
+
+/* Set the first three and call follower_seek. After -EINTR a call can be repeated, and loses nothing. */
+struct follower {
+    struct client *client;
+    const char *job_id;
+    bool json; /* Print the API's pieces, one a line, instead of the bytes. */
+
+    cJSON *job; /* As last seen, with this container first on its page. The caller frees it. */
+    int64_t index;
+    int64_t attempt;
+    int64_t offsets[2];
+    int64_t announced_attempt;
+    int64_t started_containers; /* How many of those sought so far had started. */
+    char waiting_code[64];      /* The last reason for waiting that was announced. */
+};
+
+/* Moves to the start of an attempt of a container. Attempt 0 is the latest. */
+int follower_seek(struct follower *follower, int64_t index, int64_t attempt, struct err *err);
+const cJSON *follower_container(const struct follower *follower);
+/* Call it once for each container, when done with it: whether a later one can have any output. */
+bool follower_has_more(struct follower *follower);
+
+/* Copies what the attempt has printed so far. */
+int follower_copy(struct follower *follower, struct err *err);
+/* Copies until the container has its result, and says on standard error why it waits or restarts. */
+int follower_follow(struct follower *follower, struct err *err);

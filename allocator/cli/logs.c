@@ -1,0 +1,67 @@
+/* sublet logs */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "allocator/cli/arguments.h"
+#include "allocator/cli/describe.h"
+#include "allocator/cli/follow.h"
+#include "allocator/cli/terminal.h"
+
+static int print_container(struct follower *follower, int64_t index, int64_t attempt, bool follow,
+                           struct err *err)
+{
+    int rc = follower_seek(follower, index, attempt, err);
+    if (rc < 0)
+        return rc;
+    int64_t attempts = field_integer(follower_container(follower), "attempt");
+    if (attempt > attempts && (!follow || attempt > 1))
+        return err_set(err, -ENOENT, "%s has had %s", describe_container(follower->job, index).text,
+                       describe_count(attempts, "attempt").text);
+    rc = follow ? follower_follow(follower, err) : follower_copy(follower, err);
+    if (rc < 0)
+        return rc;
+    const cJSON *container = follower_container(follower);
+    bool never_ran =
+        field_integer(container, "attempt") == 0 || field_is(container, "reason", "launch_failed");
+    if (never_ran)
+        note("%s %s", describe_container(follower->job, index).text,
+             has_finished(container) ? describe_end(container).text : "has not started yet");
+    return 0;
+}
+
+static int logs(struct invocation *call, struct err *err)
+{
+    int64_t index = 0, attempt = 0;
+    if (operands_check_ids(call, "job", err) < 0 ||
+        flag_integer(call, "index", 0, UINT32_MAX, &index, err) < 0 ||
+        flag_integer(call, "attempt", 1, UINT32_MAX, &attempt, err) < 0)
+        return -EINVAL;
+    bool follow = flag_given(call, "follow");
+    bool only_one = flag_given(call, "index") || attempt > 0;
+    call->client.patience_ms = follow ? FOLLOW_PATIENCE_MS : 0;
+    struct follower follower = {.client = &call->client, .job_id = call->operands[0], .json = call->json};
+    int rc;
+    do
+        rc = print_container(&follower, index++, attempt, follow, err);
+    while (rc == 0 && !only_one && follower_has_more(&follower));
+    cJSON_Delete(follower.job);
+    return rc;
+}
+
+const struct subcommand logs_command = {
+    .name = "logs",
+    .summary = "Print a job's output",
+    .operands = "JOB",
+    .details =
+        "The job's standard output and error go to ours, unchanged. Its containers come one after another.",
+    .flags =
+        (const struct flag[]){
+            {"follow", 'f', NULL, "Keep printing until the job has finished"},
+            {"index", 'i', "N", "Only this container, counting from 0"},
+            {"attempt", 0, "N", "This attempt of one container, counting from 1 (default: the latest)"},
+            {0},
+        },
+    .operands_least = 1,
+    .operands_most = 1,
+    .run = logs,
+};

@@ -1,0 +1,18 @@
+/* Turning the command line of `run` and `submit` into a job. */
+#pragma once
+
+#include "allocator/cli/command.h"
+
+enum { SUBMIT_PATIENCE_MS = 30000 };
+
+struct submission {
+    cJSON *body;
+    char key[256]; /* Sending twice with it makes one job. */
+};
+
+extern const struct flag submission_flags[];
+
+/* Free it even after a failure. */
+int submission_prepare(const struct invocation *call, struct submission *submission, struct err *err);
+int submission_send(struct client *client, const struct submission *submission, cJSON **job, struct err *err);
+void submission_free(struct submission *submission);

@@ -1,0 +1,1 @@
+sublet_unit_tests(cli sublet_code)
