@@ -173,6 +173,10 @@ void agent_protect_memory(struct agent *agent)
      * before a large one that would have been enough. */
     struct victim_candidates victims = borrowers_in(agent, ATTEMPT_RUNNING);
     narrow(&victims, least(shortfall + least(growth * LOOKAHEAD_MS / 1000, use.may_grow), worth_taking));
+    /* The growth may stop, so only what is short now is taken: first from those that lose least for a byte.
+     */
+    ARRAY_FOREACH (victim, &victims.list)
+        victim->lost_work /= 1 + victim->frees.of[RESOURCE_MEMORY] / MIB;
     narrow(&victims, shortfall);
     evict(agent, &victims, shortage, has_time);
 }

@@ -69,6 +69,22 @@ static void one_large_slowly_freed_victim_is_enough(void **state)
     }
 }
 
+static void growth_that_stops_early_takes_only_the_large_borrower(void **state)
+{
+    (void)state;
+    struct world *world = booked(world_create(4, GIB));
+    hold(world, 2, 200);
+    world_run(world, SECOND);
+    for (int job = 3; job < 13; job++)
+        hold(world, job, 17);
+    world_run(world, 2 * SECOND);
+    grow_owner(world, 780, GIB);
+    world_run(world, 3 * SECOND);
+    assert_int_equal(world->jobs[2].end.reason, END_EVICTED);
+    assert_int_equal(world_victims(world), 1);
+    world_destroy(world);
+}
+
 static void a_victim_that_frees_nothing_is_not_counted_on_for_ever(void **state)
 {
     (void)state;
@@ -245,6 +261,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_owner_growing_fast_never_meets_the_limit_with_no_allocator),
         cmocka_unit_test(one_large_slowly_freed_victim_is_enough),
+        cmocka_unit_test(growth_that_stops_early_takes_only_the_large_borrower),
         cmocka_unit_test(a_victim_that_frees_nothing_is_not_counted_on_for_ever),
         cmocka_unit_test(slow_growth_gives_a_warning_and_the_grace_time),
         cmocka_unit_test(the_grace_time_is_cut_short_before_the_limit),
