@@ -1,0 +1,111 @@
+/* Identities from socket credentials and bearer tokens. */
+#include "allocator/api/identity.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "allocator/api/reply.h"
+
+enum { ACCOUNT_BUFFER_SIZE = 16384 };
+
+/* An account that has no name, or one too long to keep whole, goes by its number. */
+static void name_account(uid_t uid, char name[NAME_SIZE])
+{
+    struct passwd account, *found = NULL;
+    char buffer[ACCOUNT_BUFFER_SIZE];
+    getpwuid_r(uid, &account, buffer, sizeof buffer, &found);
+    if (found && strlen(found->pw_name) < NAME_SIZE)
+        text_copy(name, NAME_SIZE, found->pw_name);
+    else
+        text_format(name, NAME_SIZE, "%u", uid);
+}
+
+static void hash_token(const char *token, uint8_t hash[crypto_generichash_BYTES])
+{
+    crypto_generichash(hash, crypto_generichash_BYTES, (const uint8_t *)token, strlen(token), NULL, 0);
+}
+
+void identity_set_up(struct api *api, const char *admin_token)
+{
+    name_account(geteuid(), api->own_user);
+    hash_token(admin_token, api->admin_token_hash);
+}
+
+static bool find_by_token(struct request *request, const char *secret)
+{
+    struct api *api = request->api;
+    uint8_t hash[crypto_generichash_BYTES];
+    hash_token(secret, hash);
+    if (sodium_memcmp(hash, api->admin_token_hash, sizeof hash) == 0) {
+        text_copy(request->caller.user, NAME_SIZE, api->own_user);
+        request->caller.admin = true;
+        return true;
+    }
+    struct stored_token token;
+    struct err err;
+    int rc = store_find_token(api->store, secret, &token, &err);
+    if (rc == -ENOENT)
+        return reply_error(request, ERROR_BAD_TOKEN, "the token is wrong, or has been revoked");
+    if (rc < 0)
+        return reply_read_failed(request, &err);
+    text_copy(request->caller.user, NAME_SIZE, token.user);
+    request->caller.admin = token.admin;
+    return true;
+}
+
+static bool find_by_header(struct request *request, const char *header)
+{
+    AUTO_FREE char *copy = xstrdup(header);
+    char *rest;
+    const char *scheme = strtok_r(copy, " \t", &rest);
+    const char *secret = strtok_r(NULL, " \t", &rest);
+    if (!scheme || !secret || strcasecmp(scheme, "Bearer") != 0 || strtok_r(NULL, " \t", &rest))
+        return reply_error(request, ERROR_BAD_TOKEN, "the Authorization header must read 'Bearer TOKEN'");
+    return find_by_token(request, secret);
+}
+
+static bool find_by_socket(struct request *request)
+{
+    int fd = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct ucred peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return reply_error(request, ERROR_INTERNAL, "cannot tell who is calling: %s", strerror(errno));
+    bool own = peer.uid == geteuid();
+    if (own)
+        text_copy(request->caller.user, NAME_SIZE, request->api->own_user);
+    else
+        name_account(peer.uid, request->caller.user);
+    request->caller.admin = own || peer.uid == 0;
+    return true;
+}
+
+bool identity_find(struct request *request)
+{
+    const char *header = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (header)
+        return find_by_header(request, header);
+    return !request->listener->local || find_by_socket(request);
+}
+
+bool identity_speaks_for(const struct identity *caller, const char *user)
+{
+    return caller->admin || (caller->user[0] && strcmp(caller->user, user) == 0);
+}
+
+bool identity_choose_user(struct request *request, const char *named, char user[NAME_SIZE])
+{
+    const char *name = named ? named : request->caller.user;
+    if (!identity_speaks_for(&request->caller, name))
+        return reply_error(request, ERROR_FORBIDDEN, "only an admin may name another user, and %s is not one",
+                           request->caller.user);
+    struct passwd account, *found = NULL;
+    char buffer[ACCOUNT_BUFFER_SIZE];
+    getpwnam_r(name, &account, buffer, sizeof buffer, &found);
+    if (!found || strlen(found->pw_name) >= NAME_SIZE)
+        return reply_error(request, ERROR_UNKNOWN_USER,
+                           "unknown user '%s': the allocator's host has no such account", name);
+    text_copy(user, NAME_SIZE, found->pw_name);
+    return true;
+}

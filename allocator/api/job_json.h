@@ -1,0 +1,41 @@
+/* Jobs and containers as the caller may see them: the store's records, with what the core knows now. */
+#pragma once
+
+#include "allocator/api/request.h"
+
+/* Stands in for a message that could quote the command or directory. */
+#define PRIVATE_LAUNCH_FAILURE "it could not be started; the job's user can see why"
+
+struct container_page {
+    uint32_t first_index;
+    size_t limit;
+};
+
+struct job_version {
+    char text[24];
+};
+
+struct job_version job_version(const struct stored_job *job);
+
+/* Each of these replies with the error when it returns false. */
+bool job_read(struct request *request, uint64_t id, struct stored_job *out);
+bool job_read_container(struct request *request, const struct stored_job *job, uint32_t index,
+                        struct container_record *out);
+/* A job in a list. Adds the size of its program, if that was read, to *program_bytes. */
+bool job_render_summary(struct request *request, cJSON *object, const struct stored_job *job,
+                        size_t *program_bytes);
+bool job_render_containers(struct request *request, cJSON *object, const struct stored_job *job,
+                           struct container_page page);
+bool job_render_attempts(struct request *request, cJSON *object, const struct stored_job *job,
+                         uint32_t index);
+/* Answers with the whole job. */
+bool job_reply(struct request *request, unsigned status, const struct stored_job *job,
+               struct container_page page);
+
+void job_render_container(const struct request *request, cJSON *object, const struct stored_job *job,
+                          const struct container_record *container);
+
+static inline bool state_is_final(enum run_state state)
+{
+    return state != STATE_PENDING && state != STATE_RUNNING;
+}

@@ -1,0 +1,158 @@
+/* Decodes the body of POST /v1/jobs. */
+#include "allocator/api/job_request.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "allocator/api/limits.h"
+#include "allocator/store/store.h"
+#include "shared/units.h"
+
+static const char *const fields[] = {"command", "resources",     "class", "queue", "priority",
+                                     "count",   "name",          "user",  "cwd",   "env",
+                                     "requeue", "wait_for_node", NULL};
+
+static int count_string(const char *text, size_t *program_bytes, struct err *err)
+{
+    size_t length = strlen(text);
+    if (length > PROGRAM_STRING_BYTES_MAX)
+        return err_set(err, -E2BIG, "%zu bytes are above the limit of %d for one string", length,
+                       PROGRAM_STRING_BYTES_MAX);
+    *program_bytes += length + 1;
+    return 0;
+}
+
+static int decode_command(const cJSON *body, struct program *program, size_t *program_bytes, struct err *err)
+{
+    const cJSON *command = json_field(body, "command");
+    if (!cJSON_IsArray(command) || !command->child)
+        return err_set(err, -EINVAL,
+                       "command %s: give an array of strings, like [\"sh\", \"-c\", \"echo hello\"]",
+                       !command                 ? "is missing"
+                       : cJSON_IsArray(command) ? "is empty"
+                                                : "is not an array");
+    size_t count = (size_t)cJSON_GetArraySize(command);
+    if (count > PROGRAM_STRINGS_MAX)
+        return err_set(err, -E2BIG, "command has more than the limit of %d strings", PROGRAM_STRINGS_MAX);
+    program->arguments = xcalloc(count + 1, sizeof *program->arguments);
+    const cJSON *argument;
+    cJSON_ArrayForEach (argument, command) {
+        if (!cJSON_IsString(argument))
+            return err_set(err, -EINVAL, "command[%zu] must be a string", program->argument_count);
+        int rc = count_string(argument->valuestring, program_bytes, err);
+        if (rc < 0)
+            return err_wrap(err, rc, "command[%zu]", program->argument_count);
+        program->arguments[program->argument_count++] = argument->valuestring;
+    }
+    return program->arguments[0][0] ? 0
+                                    : err_set(err, -EINVAL, "command[0] is empty: it must name a program");
+}
+
+static int decode_environment(const cJSON *body, struct program *program, size_t *program_bytes,
+                              struct err *err)
+{
+    const cJSON *environment = NULL;
+    int rc = json_get_object(body, "env", JSON_OPTIONAL, &environment, err);
+    if (rc < 0)
+        return rc;
+    size_t count = (size_t)cJSON_GetArraySize(environment);
+    if (count > PROGRAM_STRINGS_MAX)
+        return err_set(err, -E2BIG, "env has more than the limit of %d variables", PROGRAM_STRINGS_MAX);
+    program->variables = xcalloc(count + 1, sizeof *program->variables);
+    const cJSON *variable;
+    cJSON_ArrayForEach (variable, environment) {
+        const char *name = variable->string;
+        if (!name[0] || strchr(name, '='))
+            return err_set(err, -EINVAL, "env: a variable's name cannot be empty or hold '=', as '%s' does",
+                           name);
+        if (!cJSON_IsString(variable))
+            return err_set(err, -EINVAL, "env: the value of %s must be a string", name);
+        char *text = xasprintf("%s=%s", name, variable->valuestring);
+        program->variables[program->variable_count++] = text;
+        rc = count_string(text, program_bytes, err);
+        if (rc < 0)
+            return err_wrap(err, rc, "env: %.64s", name);
+    }
+    return 0;
+}
+
+static int decode_program(const cJSON *body, struct program *program, struct err *err)
+{
+    size_t bytes = 0;
+    const char *directory = NULL;
+    int rc = decode_command(body, program, &bytes, err);
+    if (rc == 0)
+        rc = decode_environment(body, program, &bytes, err);
+    if (rc == 0)
+        rc = json_get_string(body, "cwd", JSON_OPTIONAL, PATH_MAX - 1, &directory, err);
+    if (rc < 0)
+        return rc;
+    if (bytes > PROGRAM_BYTES_MAX)
+        return err_set(err, -E2BIG, "command and env take %zu bytes together, above the limit of %s", bytes,
+                       size_text(PROGRAM_BYTES_MAX).text);
+    if (directory && directory[0] != '/')
+        return err_set(err, -EINVAL, "cwd must be an absolute path, and '%s' is not", directory);
+    program->directory = directory ? xstrdup(directory) : NULL;
+    return 0;
+}
+
+/* The core reads zero as "the default", which is not what somebody who writes 0 expects. */
+static int decode_resources(const cJSON *body, struct resource_spec *request, struct err *err)
+{
+    *request = (struct resource_spec){.cpu_milli = -1, .memory_bytes = -1};
+    int rc = json_get_resources(body, "resources", JSON_OPTIONAL, request, err);
+    if (rc < 0)
+        return rc;
+    if (request->cpu_milli == 0 || request->memory_bytes == 0)
+        return err_set(err, -ERANGE, "resources: %s must be above 0; leave it out to get the default",
+                       request->cpu_milli == 0 ? "cpus" : "memory_mib");
+    request->cpu_milli = request->cpu_milli < 0 ? 0 : request->cpu_milli;
+    request->memory_bytes = request->memory_bytes < 0 ? 0 : request->memory_bytes;
+    return 0;
+}
+
+static int decode_spec(const cJSON *body, struct job_spec *spec, struct err *err)
+{
+    int64_t priority = 0, count = 1;
+    spec->requeue = true;
+    int rc = json_get_bool(body, "requeue", JSON_OPTIONAL, &spec->requeue, err);
+    int class = spec->requeue ? CLASS_FLEXIBLE : CLASS_GUARANTEED;
+    if (rc == 0)
+        rc = json_get_choice(body, "class", JSON_OPTIONAL, job_class_names, CLASS_COUNT, &class, err);
+    if (rc == 0)
+        rc = json_get_integer(body, "priority", JSON_OPTIONAL, -PRIORITY_MAX, PRIORITY_MAX, &priority, err);
+    if (rc == 0)
+        rc = json_get_integer(body, "count", JSON_OPTIONAL, 1, JOB_CONTAINERS_MAX, &count, err);
+    if (rc == 0)
+        rc = json_get_bool(body, "wait_for_node", JSON_OPTIONAL, &spec->wait_for_node, err);
+    if (rc == 0)
+        rc = json_get_string(body, "user", JSON_OPTIONAL, NAME_SIZE - 1, &spec->user, err);
+    if (rc == 0)
+        rc = json_get_string(body, "queue", JSON_OPTIONAL, QUEUE_NAME_SIZE - 1, &spec->queue, err);
+    spec->class = (enum job_class) class;
+    spec->priority = (int32_t)priority;
+    spec->count = (uint32_t)count;
+    return rc < 0 ? rc : decode_resources(body, &spec->request, err);
+}
+
+int job_request_decode(const cJSON *body, struct job_request *out, struct err *err)
+{
+    *out = (struct job_request){0};
+    int rc = json_check_fields(body, fields, err);
+    if (rc == 0)
+        rc = decode_program(body, &out->program, err);
+    if (rc == 0)
+        rc = decode_spec(body, &out->spec, err);
+    if (rc == 0)
+        rc = json_get_string(body, "name", JSON_OPTIONAL, JOB_NAME_SIZE - 1, &out->name, err);
+    return rc;
+}
+
+void job_request_free(struct job_request *request)
+{
+    for (size_t i = 0; i < request->program.variable_count; i++)
+        free(request->program.variables[i]);
+    free(request->program.variables);
+    free(request->program.arguments);
+    free(request->program.directory);
+}

@@ -1,0 +1,17 @@
+/* Decodes the body of POST /v1/jobs. It checks what can be checked without the cluster or the caller. */
+#pragma once
+
+#include "allocator/core/cluster.h"
+#include "proto/json.h"
+
+/* Borrows strings from the JSON that it was decoded from. */
+struct job_request {
+    struct job_spec spec; /* `user` is NULL unless the body names one. */
+    const char *name;
+    struct program program;
+};
+
+/* -E2BIG if the command and environment are too large; -EINVAL or -ERANGE for anything else. The caller
+ * passes *out to job_request_free, also after an error. */
+int job_request_decode(const cJSON *body, struct job_request *out, struct err *err);
+void job_request_free(struct job_request *request);

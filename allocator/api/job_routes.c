@@ -1,0 +1,139 @@
+/* Reading and cancelling jobs. */
+#include <inttypes.h>
+
+#include "allocator/api/identity.h"
+#include "allocator/api/job_json.h"
+#include "allocator/api/limits.h"
+#include "allocator/api/query.h"
+#include "allocator/api/render.h"
+#include "allocator/api/reply.h"
+#include "allocator/api/routes.h"
+#include "allocator/api/waiting.h"
+#include "shared/units.h"
+
+static bool read_named_job(struct request *request, struct stored_job *job)
+{
+    uint64_t id;
+    return request_path_id(request, "job", &id) && job_read(request, id, job);
+}
+
+static bool query_container_page(struct request *request, struct container_page *page)
+{
+    int64_t after = -1;
+    if (!query_limit(request, &page->limit) || !query_integer(request, "after", 0, INT32_MAX, &after))
+        return false;
+    page->first_index = (uint32_t)(after + 1);
+    return true;
+}
+
+/* Takes over `body`. A failure to render it has been answered already. */
+static void reply_if_rendered(struct request *request, bool rendered, cJSON *body)
+{
+    if (rendered)
+        reply_json(request, MHD_HTTP_OK, body);
+    else
+        cJSON_Delete(body);
+}
+
+static bool render_jobs(struct request *request, cJSON *body, const stored_job_list *jobs, size_t limit)
+{
+    cJSON *array = cJSON_AddArrayToObject(body, "jobs");
+    size_t shown = 0, program_bytes = 0;
+    for (; shown < jobs->count && shown < limit && program_bytes < PAGE_PROGRAM_BYTES_MAX; shown++)
+        if (!job_render_summary(request, render_element(array), &jobs->items[shown], &program_bytes))
+            return false;
+    render_id(body, "next", shown < jobs->count ? jobs->items[shown - 1].record.id : 0);
+    return true;
+}
+
+void route_list_jobs(struct request *request)
+{
+    struct job_filter filter = {.user = query_text(request, "user")};
+    struct page page;
+    if (!query_page(request, &page) ||
+        !query_choices(request, "state", run_state_names, STATE_COUNT, &filter.states))
+        return;
+    stored_job_list jobs = {0};
+    struct err err;
+    if (store_list_jobs(request->api->store, filter, page, &jobs, &err) < 0) {
+        reply_read_failed(request, &err);
+    } else {
+        cJSON *body = cJSON_CreateObject();
+        reply_if_rendered(request, render_jobs(request, body, &jobs, page.limit - 1), body);
+    }
+    ARRAY_FREE(&jobs);
+}
+
+void route_get_job(struct request *request)
+{
+    struct container_page page;
+    int64_t wait_ms;
+    struct stored_job job;
+    if (!query_container_page(request, &page) || !query_wait(request, &wait_ms) ||
+        !read_named_job(request, &job))
+        return;
+    const char *seen = query_text(request, "version");
+    bool has_news = state_is_final(job.record.state) || (seen && strcmp(seen, job_version(&job).text) != 0);
+    int64_t left_ms = waiting_time_left(request, wait_ms);
+    struct topic topic = {seen ? TOPIC_JOB_CHANGED : TOPIC_JOB_FINISHED, job.record.id};
+    if (has_news || left_ms == 0)
+        job_reply(request, MHD_HTTP_OK, &job, page);
+    else
+        await_topic(request, topic, left_ms, route_get_job);
+}
+
+static void answer_cancellation(struct request *request)
+{
+    struct stored_job job;
+    if (!request->durable)
+        reply_not_durable(request, "the cancellation");
+    else if (read_named_job(request, &job))
+        job_reply(request, MHD_HTTP_OK, &job, (struct container_page){.limit = PAGE_ITEMS_MAX});
+}
+
+void route_cancel_job(struct request *request)
+{
+    struct api *api = request->api;
+    struct stored_job job;
+    if (!read_named_job(request, &job))
+        return;
+    if (!identity_speaks_for(&request->caller, job.record.user)) {
+        reply_error(request, ERROR_FORBIDDEN,
+                    "job %" PRIu64 " belongs to %s: only they or an admin may cancel it", job.record.id,
+                    job.record.user);
+        return;
+    }
+    if (cluster_cancel(api->cluster, job.record.id) == 0) /* Otherwise it has finished already. */
+        api->host.changed(api->host.context);
+    await_commit(request, answer_cancellation);
+}
+
+void route_list_containers(struct request *request)
+{
+    struct container_page page;
+    struct stored_job job;
+    if (!query_container_page(request, &page) || !read_named_job(request, &job))
+        return;
+    cJSON *body = cJSON_CreateObject();
+    reply_if_rendered(request, job_render_containers(request, body, &job, page), body);
+}
+
+void route_get_container(struct request *request)
+{
+    struct stored_job job;
+    struct container_record container;
+    int64_t index;
+    struct err err;
+    if (!read_named_job(request, &job))
+        return;
+    if (integer_parse(request->arguments[1], 0, UINT32_MAX, &index, &err) < 0) {
+        reply_error(request, ERROR_NOT_FOUND, "there is no container '%s': an index is a number from 0",
+                    request->arguments[1]);
+        return;
+    }
+    if (!job_read_container(request, &job, (uint32_t)index, &container))
+        return;
+    cJSON *body = cJSON_CreateObject();
+    job_render_container(request, body, &job, &container);
+    reply_if_rendered(request, job_render_attempts(request, body, &job, (uint32_t)index), body);
+}

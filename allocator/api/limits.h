@@ -1,0 +1,19 @@
+/* What the HTTP interface allows. docs/api.md lists the same figures. */
+#pragma once
+
+enum {
+    BODY_BYTES_MAX = 4 << 20,
+    BODY_DISCARD_BYTES_MAX =
+        64 << 20,                /* Read and dropped, so that a client that is still sending sees why. */
+    PROGRAM_BYTES_MAX = 1 << 20, /* Half of what execve takes with the usual 8 MiB stack. */
+    PROGRAM_STRING_BYTES_MAX = (128 << 10) - 1, /* The kernel's MAX_ARG_STRLEN, less the NUL. */
+    PROGRAM_STRINGS_MAX = 65536,                /* Arguments; and again, variables. */
+    PAGE_ITEMS_MAX = 1000,
+    PAGE_PROGRAM_BYTES_MAX = 8 << 20, /* A page of jobs ends early once their programs add up to this. */
+    STATUS_NODES_MAX = 100,
+    WAIT_SECONDS_MAX = 300,
+    CONNECTIONS_MAX = 4096, /* On TCP; and again, on the socket. */
+    IDLE_SECONDS_MAX = 60,
+    LONG_POLLS_MAX = 3072, /* Below CONNECTIONS_MAX, so that other requests still get in. */
+    ANONYMOUS_LONG_POLLS_MAX = 1024,
+};

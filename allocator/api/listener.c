@@ -1,0 +1,127 @@
+/* One listening address: libmicrohttpd, driven by the libuv loop. */
+#include "allocator/api/listener.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "allocator/api/limits.h"
+#include "allocator/api/request.h"
+#include "allocator/api/waiting.h"
+
+enum { DRAIN_ROUNDS = 4 }; /* A resumed connection needs one to queue its answer and one to send it. */
+
+/* Gives the descriptor, or -1 with errno set. */
+static int listen_on(const struct sockaddr *address, socklen_t length)
+{
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, address, length) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+static int serve(struct listener *listener, struct api *api, int fd, struct err *err)
+{
+    listener->api = api;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS_MAX, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    listener->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, request_on_progress, listener,
+        MHD_OPTION_NOTIFY_COMPLETED, request_on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    return listener->daemon ? 0 : err_set(err, -EIO, "cannot start the HTTP server: %s", strerror(errno));
+}
+
+int listener_open_tcp(struct listener *listener, struct api *api, const struct sockaddr *address,
+                      struct err *err)
+{
+    bool v6 = address->sa_family == AF_INET6;
+    socklen_t length = v6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    getnameinfo(address, length, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    int fd = listen_on(address, length);
+    if (fd < 0)
+        return err_errno(err, v6 ? "cannot serve HTTP on [%s]:%s" : "cannot serve HTTP on %s:%s", host, port);
+    return serve(listener, api, fd, err);
+}
+
+int listener_open_socket(struct listener *listener, struct api *api, const char *path, struct err *err)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlen(path) >= sizeof address.sun_path)
+        return err_set(err, -ENAMETOOLONG,
+                       "a socket's path may have at most %zu bytes, so choose a shorter state folder: %s",
+                       sizeof address.sun_path - 1, path);
+    text_copy(address.sun_path, sizeof address.sun_path, path);
+    unlink(path);
+    int fd = listen_on((struct sockaddr *)&address, sizeof address);
+    if (fd < 0)
+        return err_errno(err, "cannot serve HTTP on %s", path);
+    if (chmod(path, 0666) < 0) {
+        int rc = err_errno(err, "cannot open %s to all users", path);
+        close(fd);
+        return rc;
+    }
+    listener->local = true;
+    return serve(listener, api, fd, err);
+}
+
+static void on_readable(uv_poll_t *handle, int status, int events)
+{
+    (void)status;
+    (void)events;
+    listener_run(handle->data);
+}
+
+static void on_timeout(uv_timer_t *handle)
+{
+    listener_run(handle->data);
+}
+
+void listener_join_loop(struct listener *listener)
+{
+    int fd = MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+    INVARIANT(uv_poll_init(listener->api->loop, &listener->readable, fd) == 0);
+    uv_timer_init(listener->api->loop, &listener->timeout);
+    listener->readable.data = listener->timeout.data = listener;
+    uv_poll_start(&listener->readable, UV_READABLE, on_readable);
+}
+
+void listener_run(struct listener *listener)
+{
+    listener->wants_run = false;
+    MHD_run(listener->daemon);
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+    if (MHD_get_timeout(listener->daemon, &timeout_ms) != MHD_YES) {
+        uv_timer_stop(&listener->timeout);
+    } else if (timeout_ms > 0) {
+        uv_timer_start(&listener->timeout, on_timeout, timeout_ms, 0);
+    } else {
+        /* Not a timer of 0 ms: libuv runs one again at once when its own callback starts it. */
+        waiting_run_listener_soon(listener);
+    }
+}
+
+void listener_drain(struct listener *listener)
+{
+    for (int round = 0; round < DRAIN_ROUNDS; round++)
+        MHD_run(listener->daemon);
+}
+
+void listener_close(struct listener *listener)
+{
+    if (listener->daemon)
+        MHD_stop_daemon(listener->daemon);
+    listener->daemon = NULL;
+}

@@ -1,0 +1,92 @@
+/* Turns JSON and errors into HTTP answers. */
+#include "allocator/api/reply.h"
+
+#include "shared/log.h"
+
+static const struct {
+    unsigned status;
+    const char *code;
+} errors[ERROR_COUNT] = {
+    [ERROR_BAD_JSON] = {400, "bad_json"},
+    [ERROR_INVALID_FIELD] = {400, "invalid_field"},
+    [ERROR_INVALID_QUERY] = {400, "invalid_query"},
+    [ERROR_INVALID_HEADER] = {400, "invalid_header"},
+    [ERROR_UNKNOWN_USER] = {400, "unknown_user"},
+    [ERROR_UNKNOWN_QUEUE] = {400, "unknown_queue"},
+    [ERROR_UNAUTHENTICATED] = {401, "unauthenticated"},
+    [ERROR_BAD_TOKEN] = {401, "bad_token"},
+    [ERROR_FORBIDDEN] = {403, "forbidden"},
+    [ERROR_CROSS_ORIGIN] = {403, "cross_origin"},
+    [ERROR_NOT_FOUND] = {404, "not_found"},
+    [ERROR_METHOD_NOT_ALLOWED] = {405, "method_not_allowed"},
+    [ERROR_IDEMPOTENCY_CONFLICT] = {409, "idempotency_conflict"},
+    [ERROR_OUTPUT_GONE] = {410, "output_gone"},
+    [ERROR_TOO_LARGE] = {413, "too_large"},
+    [ERROR_NO_NODE_FITS] = {422, "no_node_fits"},
+    [ERROR_INTERNAL] = {500, "internal"},
+    [ERROR_TOO_MANY_WAITING] = {503, "too_many_waiting"},
+    [ERROR_STORE_UNAVAILABLE] = {503, "store_unavailable"},
+    [ERROR_NODE_UNREACHABLE] = {503, "node_unreachable"},
+    [ERROR_SHUTTING_DOWN] = {503, "shutting_down"},
+};
+
+void reply_header(struct request *request, const char *name, const char *value)
+{
+    MHD_add_response_header(request->response, name, value);
+}
+
+void reply_json(struct request *request, unsigned status, cJSON *body)
+{
+    INVARIANT(!request->response);
+    char *text = cJSON_PrintUnformatted(body);
+    cJSON_Delete(body);
+    INVARIANT(text);
+    size_t length = strlen(text);
+    text[length++] = '\n'; /* In place of the NUL, for people who use curl. */
+    request->status = status;
+    request->response = MHD_create_response_from_buffer(length, text, MHD_RESPMEM_MUST_FREE);
+    INVARIANT(request->response);
+    reply_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    reply_header(request, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    reply_header(request, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
+}
+
+bool reply_error(struct request *request, enum api_error error, const char *format, ...)
+{
+    char message[2 * ERR_MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(message, sizeof message, format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *printable = text_printable(message); /* It may quote any bytes of the request. */
+
+    cJSON *body = cJSON_CreateObject();
+    cJSON *fields = cJSON_AddObjectToObject(body, "error");
+    cJSON_AddStringToObject(fields, "code", errors[error].code);
+    cJSON_AddStringToObject(fields, "message", printable);
+    reply_json(request, errors[error].status, body);
+    if (request->status == MHD_HTTP_UNAUTHORIZED)
+        reply_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (request->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        reply_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    return false;
+}
+
+bool reply_read_failed(struct request *request, const struct err *err)
+{
+    log_error("answering a request: %s", err->message);
+    return reply_error(request, ERROR_INTERNAL, "%s", err->message);
+}
+
+bool reply_shutting_down(struct request *request)
+{
+    return reply_error(request, ERROR_SHUTTING_DOWN, "the allocator is shutting down");
+}
+
+bool reply_not_durable(struct request *request, const char *what)
+{
+    const char *cause = store_failure(request->api->store);
+    return reply_error(request, ERROR_STORE_UNAVAILABLE,
+                       "%s is not on disk yet, and takes effect only if the database recovers: %s", what,
+                       cause ? cause : "a commit failed");
+}

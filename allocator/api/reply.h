@@ -1,0 +1,42 @@
+/* Answers. A request gets exactly one; it is sent when the current step returns. */
+#pragma once
+
+#include "allocator/api/request.h"
+
+enum api_error {
+    ERROR_BAD_JSON,
+    ERROR_INVALID_FIELD,
+    ERROR_INVALID_QUERY,
+    ERROR_INVALID_HEADER,
+    ERROR_UNKNOWN_USER,
+    ERROR_UNKNOWN_QUEUE,
+    ERROR_UNAUTHENTICATED,
+    ERROR_BAD_TOKEN,
+    ERROR_FORBIDDEN,
+    ERROR_CROSS_ORIGIN,
+    ERROR_NOT_FOUND,
+    ERROR_METHOD_NOT_ALLOWED,
+    ERROR_IDEMPOTENCY_CONFLICT,
+    ERROR_OUTPUT_GONE,
+    ERROR_TOO_LARGE,
+    ERROR_NO_NODE_FITS,
+    ERROR_INTERNAL,
+    ERROR_TOO_MANY_WAITING,
+    ERROR_STORE_UNAVAILABLE,
+    ERROR_NODE_UNREACHABLE,
+    ERROR_SHUTTING_DOWN,
+    ERROR_COUNT,
+};
+
+/* Takes over `body`. */
+void reply_json(struct request *request, unsigned status, cJSON *body);
+/* Adds to the answer already made. */
+void reply_header(struct request *request, const char *name, const char *value);
+
+/* These return false, so that a check can fail in one statement. */
+bool reply_error(struct request *request, enum api_error error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool reply_read_failed(struct request *request, const struct err *err);
+bool reply_shutting_down(struct request *request);
+/* For a write whose commit failed. `what` is its subject, such as "job 7". */
+bool reply_not_durable(struct request *request, const char *what);

@@ -1,0 +1,60 @@
+/* Which handler serves which method and path. A new route is one line here. */
+#include "allocator/api/routes.h"
+
+#include "allocator/api/reply.h"
+
+static const struct route routes[] = {
+    {"GET", "/healthz", route_health, 0, ""},
+    {"GET", "/status", route_status, 0, ""},
+    {"GET", "/v1/status", route_status, 0, ""},
+    {"GET", "/v1/nodes", route_list_nodes, 0, "limit, after"},
+    {"GET", "/v1/nodes/*", route_get_node, 0, ""},
+    {"GET", "/v1/jobs", route_list_jobs, ROUTE_READS_STORE, "limit, after, order, state, user"},
+    {"POST", "/v1/jobs", route_submit_job, 0, ""},
+    {"GET", "/v1/jobs/*", route_get_job, ROUTE_READS_STORE, "limit, after, wait, version"},
+    {"DELETE", "/v1/jobs/*", route_cancel_job, ROUTE_READS_STORE, ""},
+    {"GET", "/v1/jobs/*/containers", route_list_containers, ROUTE_READS_STORE, "limit, after"},
+    {"GET", "/v1/jobs/*/containers/*", route_get_container, ROUTE_READS_STORE, ""},
+    {"GET", "/v1/jobs/*/output", route_get_output, ROUTE_READS_STORE | ROUTE_PRIVATE,
+     "index, attempt, stdout, stderr, wait"},
+    {"GET", "/v1/events", route_list_events, ROUTE_READS_STORE, "limit, after, order, job, wait"},
+    {"GET", "/v1/tokens", route_list_tokens, ROUTE_READS_STORE | ROUTE_PRIVATE, "limit, after, order"},
+    {"POST", "/v1/tokens", route_create_token, 0, ""},
+    {"DELETE", "/v1/tokens/*", route_revoke_token, ROUTE_READS_STORE, ""},
+};
+
+/* A final slash makes no difference. With `arguments`, copies out the segments that stood for a '*'. */
+static bool path_matches(const char *pattern, const char *path, char **arguments)
+{
+    for (; *pattern; pattern++) {
+        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        if (*pattern == '*' && arguments)
+            *arguments++ = xasprintf("%.*s", (int)length, path);
+        path += length;
+    }
+    return strcmp(path, "") == 0 || strcmp(path, "/") == 0;
+}
+
+bool routes_find(struct request *request, const char *method, const char *path)
+{
+    const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    char allowed[64] = "";
+    for (const struct route *route = routes; route < routes + COUNT_OF(routes); route++) {
+        if (!path_matches(route->path, path, NULL))
+            continue;
+        if (strcmp(route->method, wanted) == 0) {
+            request->route = route;
+            return path_matches(route->path, path, request->arguments);
+        }
+        text_append(allowed, sizeof allowed, "%s%s", allowed[0] ? ", " : "",
+                    strcmp(route->method, "GET") == 0 ? "GET, HEAD" : route->method);
+    }
+    if (!allowed[0])
+        return reply_error(request, ERROR_NOT_FOUND,
+                           "there is no route '%s': try /v1/status, /v1/nodes, /v1/jobs or /v1/events", path);
+    reply_error(request, ERROR_METHOD_NOT_ALLOWED, "%s takes %s, not %s", path, allowed, method);
+    reply_header(request, MHD_HTTP_HEADER_ALLOW, allowed);
+    return false;
+}

@@ -1,0 +1,47 @@
+/* The state that the files of the HTTP interface share. */
+#pragma once
+
+#include <microhttpd.h>
+#include <sodium.h>
+
+#include "allocator/api/api.h"
+#include "allocator/store/store.h"
+
+struct request;
+struct topic_entry;
+
+/* Each address has a server of its own, so that a flood on TCP cannot shut out the socket. */
+struct listener {
+    struct api *api;
+    bool local;
+    struct MHD_Daemon *daemon;
+    uv_poll_t readable;
+    uv_timer_t timeout;
+    bool wants_run; /* It has work that its descriptor does not announce, such as a resumed connection. */
+};
+
+enum { LISTENER_TCP, LISTENER_SOCKET, LISTENER_COUNT };
+
+struct waiting_room {
+    struct request *waiting; /* For a commit or a topic. */
+    struct request *ready;   /* Woken, and about to take their next step. */
+    struct topic_entry *topics;
+    size_t long_polls, anonymous_long_polls;
+    struct store_watcher watcher;
+    uv_idle_t runner;
+};
+
+struct api {
+    uv_loop_t *loop;
+    struct cluster *cluster;
+    struct store *store;
+    struct api_host host;
+    char *socket_path;
+    char own_user[NAME_SIZE];
+    uint8_t admin_token_hash[crypto_generichash_BYTES];
+    struct listener listeners[LISTENER_COUNT];
+    struct waiting_room room;
+    uint64_t last_output_request;
+    bool stopping;
+    size_t open_handle_count;
+};

@@ -1,0 +1,101 @@
+/* POST /v1/jobs. The answer waits for the commit, which also holds the scheduling pass that follows. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "allocator/api/identity.h"
+#include "allocator/api/job_json.h"
+#include "allocator/api/job_request.h"
+#include "allocator/api/limits.h"
+#include "allocator/api/reply.h"
+#include "allocator/api/routes.h"
+#include "allocator/api/waiting.h"
+
+struct accepted_job {
+    uint64_t id;
+    bool replayed;
+};
+
+static void answer_submission(struct request *request)
+{
+    const struct accepted_job *accepted = request->state;
+    char text[48];
+    if (!request->durable) {
+        text_format(text, sizeof text, "job %" PRIu64, accepted->id);
+        reply_not_durable(request, text);
+        return;
+    }
+    struct stored_job job;
+    if (!job_read(request, accepted->id, &job) ||
+        !job_reply(request, MHD_HTTP_CREATED, &job, (struct container_page){.limit = PAGE_ITEMS_MAX}))
+        return;
+    text_format(text, sizeof text, "/v1/jobs/%" PRIu64, accepted->id);
+    reply_header(request, MHD_HTTP_HEADER_LOCATION, text);
+    if (accepted->replayed)
+        reply_header(request, "Idempotent-Replayed", "true");
+}
+
+/* Notes the key and the body's digest, and looks for the job that an earlier request made with them. */
+static bool check_idempotency(struct request *request, struct submission *submission,
+                              struct accepted_job *accepted)
+{
+    const char *key = submission->idempotency_key = request_header(request, "Idempotency-Key");
+    if (!key)
+        return true;
+    if (!key[0] || strlen(key) >= IDEMPOTENCY_KEY_SIZE || !text_is_utf8(key))
+        return reply_error(request, ERROR_INVALID_HEADER, "Idempotency-Key must be 1 to %d bytes of text",
+                           IDEMPOTENCY_KEY_SIZE - 1);
+    crypto_generichash(submission->digest, sizeof submission->digest, (const uint8_t *)request->body,
+                       request->body_length, NULL, 0);
+    uint8_t earlier[REQUEST_DIGEST_SIZE];
+    struct err err;
+    int rc = store_find_submission(request->api->store, submission->user, key, &accepted->id, earlier, &err);
+    if (rc < 0)
+        return rc == -ENOENT || reply_read_failed(request, &err);
+    if (memcmp(earlier, submission->digest, sizeof earlier) != 0)
+        return reply_error(request, ERROR_IDEMPOTENCY_CONFLICT,
+                           "this Idempotency-Key made job %" PRIu64 " from a different body", accepted->id);
+    accepted->replayed = true;
+    return true;
+}
+
+static bool accept_job(struct request *request, const struct job_request *job, struct accepted_job *accepted)
+{
+    struct api *api = request->api;
+    struct submission submission = {.user = request->caller.user, .name = job->name, .program = job->program};
+    char user[NAME_SIZE];
+    if (!check_idempotency(request, &submission, accepted))
+        return false;
+    if (accepted->replayed)
+        return true;
+    if (!identity_choose_user(request, job->spec.user, user))
+        return false;
+    struct job_spec spec = job->spec;
+    spec.user = user;
+    struct err err;
+    int rc = cluster_submit(api->cluster, &spec, &accepted->id, &err);
+    if (rc == -ENOSPC)
+        return reply_error(request, ERROR_NO_NODE_FITS, "%s", err.message);
+    if (rc < 0)
+        return reply_error(request, rc == -ENOENT ? ERROR_UNKNOWN_QUEUE : ERROR_INVALID_FIELD, "%s",
+                           err.message);
+    submission.job = accepted->id;
+    store_add_submission(api->store, &submission);
+    api->host.changed(api->host.context);
+    return true;
+}
+
+void route_submit_job(struct request *request)
+{
+    AUTO_JSON cJSON *body = NULL;
+    if (!request_json_body(request, &body))
+        return;
+    struct accepted_job *accepted = request->state = xcalloc(1, sizeof *accepted);
+    struct job_request job;
+    struct err err;
+    int rc = job_request_decode(body, &job, &err);
+    if (rc < 0)
+        reply_error(request, rc == -E2BIG ? ERROR_TOO_LARGE : ERROR_INVALID_FIELD, "%s", err.message);
+    else if (accept_job(request, &job, accepted))
+        await_commit(request, answer_submission);
+    job_request_free(&job);
+}
