@@ -3,6 +3,7 @@
 #include "shared/config_text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -80,6 +81,11 @@ int config_text_load(const char *path, size_t size_max, char **text, struct err 
     if (strncmp(*text, byte_order_mark, strlen(byte_order_mark)) == 0)
         blank(*text, *text + strlen(byte_order_mark));
     for (char *at = *text, *next; *at; at = next) {
+        if ((unsigned char)*at > SCHAR_MAX)
+            return err_set(err, -EINVAL,
+                           "%s:%d: a character that is not ASCII stands outside quotes: retype any "
+                           "no-break space or curly quote",
+                           path, line_of(*text, at));
         next = skip_token(at);
         if (!next)
             return err_set(err, -EINVAL, "%s:%d: this %s is never closed", path, line_of(*text, at),
