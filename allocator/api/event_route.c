@@ -1,6 +1,4 @@
-/* GET /v1/events. */
-
-#include "allocator/api/identity.h"
+/* GET /v1/events. The core keeps what is private out of them, so everybody sees the same. */
 #include "allocator/api/job_json.h"
 #include "allocator/api/query.h"
 #include "allocator/api/render.h"
@@ -8,23 +6,7 @@
 #include "allocator/api/routes.h"
 #include "allocator/api/waiting.h"
 
-/* A container's result repeats the message of its last attempt. If in doubt, that stays private. */
-static bool is_private(const struct request *request, const struct event_record *event)
-{
-    if (request->caller.admin || event->kind != EVENT_ENDED)
-        return false;
-    struct store *store = request->api->store;
-    struct container_record container;
-    struct stored_job job;
-    struct err err;
-    if (store_read_container(store, event->id.job, event->id.index, &container, &err) == 0 &&
-        container.end.reason != END_LAUNCH_FAILED)
-        return false;
-    return store_read_job(store, event->id.job, &job, &err) < 0 ||
-           !identity_speaks_for(&request->caller, job.record.user);
-}
-
-static void render_event(const struct request *request, cJSON *object, const struct stored_event *stored)
+static void render_event(cJSON *object, const struct stored_event *stored)
 {
     const struct event_record *event = &stored->record;
     render_id(object, "id", stored->id);
@@ -34,7 +16,7 @@ static void render_event(const struct request *request, cJSON *object, const str
     render_number(object, "index", event->about_container, event->id.index);
     render_number(object, "attempt", event->about_container, event->id.attempt);
     render_text(object, "node", event->node);
-    render_text(object, "message", is_private(request, event) ? PRIVATE_LAUNCH_FAILURE : event->detail);
+    render_text(object, "message", event->detail);
 }
 
 static void reply_events(struct request *request, const stored_event_list *events, size_t limit)
@@ -42,7 +24,7 @@ static void reply_events(struct request *request, const stored_event_list *event
     cJSON *body = cJSON_CreateObject();
     cJSON *array = cJSON_AddArrayToObject(body, "events");
     for (size_t i = 0; i < events->count && i < limit; i++)
-        render_event(request, render_element(array), &events->items[i]);
+        render_event(render_element(array), &events->items[i]);
     render_id(body, "next", events->count > limit ? events->items[limit - 1].id : 0);
     reply_json(request, MHD_HTTP_OK, body);
 }

@@ -11,6 +11,9 @@
 #include "allocator/core/view.h"
 #include "shared/units.h"
 
+/* Stands in for a message that could quote the command or directory. */
+#define PRIVATE_LAUNCH_FAILURE "it could not be started; the job's user can see why"
+
 bool job_read(struct request *request, uint64_t id, struct stored_job *out)
 {
     struct err err;
@@ -124,16 +127,6 @@ bool job_render_attempts(struct request *request, cJSON *object, const struct st
     return rc == 0 || reply_read_failed(request, &err);
 }
 
-/* A job that waits for a node may name resources that the cluster does not know yet. */
-static cJSON *request_json(const struct resource_names *names, const struct resource_spec *spec)
-{
-    cJSON *object = json_from_spec(spec);
-    for (size_t i = 0; i < names->countable_count; i++)
-        if (!json_field(object, names->countables[i]))
-            cJSON_AddNumberToObject(object, names->countables[i], 0);
-    return object;
-}
-
 static void render_counts(cJSON *parent, const struct job_counts *counts)
 {
     cJSON *object = cJSON_AddObjectToObject(parent, "counts");
@@ -158,7 +151,7 @@ static void render_public_fields(cJSON *object, struct cluster *cluster, const s
     render_count(object, "count", record->container_count);
     cJSON_AddBoolToObject(object, "requeue", record->requeue);
     cJSON_AddBoolToObject(object, "cancelling", record->cancelling && !state_is_final(record->state));
-    render_item(object, "resources", request_json(view_resource_names(cluster), &job->request));
+    render_spec(object, "resources", view_resource_names(cluster), &job->request);
     render_counts(object, &record->counts);
     render_time(object, "submitted_at", record->submitted_ms);
     render_time(object, "started_at", record->started_ms);

@@ -3,9 +3,6 @@
 
 #include "allocator/api/request.h"
 
-/* Stands in for a message that could quote the command or directory. */
-#define PRIVATE_LAUNCH_FAILURE "it could not be started; the job's user can see why"
-
 struct container_page {
     uint32_t first_index;
     size_t limit;

@@ -96,22 +96,42 @@ static int decode_program(const cJSON *body, struct program *program, struct err
     return 0;
 }
 
+/* Reads "memory": "1.5G", and takes it out of the vector, which is then a plain R. */
+static int take_memory_size(cJSON *vector, int64_t *bytes, struct err *err)
+{
+    const cJSON *size = json_field(vector, "memory");
+    if (!size)
+        return 0;
+    if (json_field(vector, "memory_mib"))
+        return err_set(err, -EINVAL, "give either memory or memory_mib, not both");
+    if (!cJSON_IsString(size))
+        return err_set(err, -EINVAL,
+                       "memory without a unit is ambiguous: write it like \"512M\", or use memory_mib");
+    int rc = size_parse(size->valuestring, bytes, err);
+    cJSON_DeleteItemFromObjectCaseSensitive(vector, "memory");
+    return rc;
+}
+
 /* The core reads zero as "the default", which is not what somebody who writes 0 expects. */
-static int decode_resources(const cJSON *body, struct resource_spec *request, struct err *err)
+static int decode_resources(cJSON *body, struct resource_spec *request, struct err *err)
 {
     *request = (struct resource_spec){.cpu_milli = -1, .memory_bytes = -1};
-    int rc = json_get_resources(body, "resources", JSON_OPTIONAL, request, err);
+    int rc =
+        take_memory_size(cJSON_GetObjectItemCaseSensitive(body, "resources"), &request->memory_bytes, err);
+    if (rc < 0)
+        return err_wrap(err, rc, "resources");
+    rc = json_get_resources(body, "resources", JSON_OPTIONAL, request, err);
     if (rc < 0)
         return rc;
     if (request->cpu_milli == 0 || request->memory_bytes == 0)
         return err_set(err, -ERANGE, "resources: %s must be above 0; leave it out to get the default",
-                       request->cpu_milli == 0 ? "cpus" : "memory_mib");
+                       request->cpu_milli == 0 ? "cpus" : "memory");
     request->cpu_milli = request->cpu_milli < 0 ? 0 : request->cpu_milli;
     request->memory_bytes = request->memory_bytes < 0 ? 0 : request->memory_bytes;
     return 0;
 }
 
-static int decode_spec(const cJSON *body, struct job_spec *spec, struct err *err)
+static int decode_spec(cJSON *body, struct job_spec *spec, struct err *err)
 {
     int64_t priority = 0, count = 1;
     spec->requeue = true;
@@ -135,7 +155,7 @@ static int decode_spec(const cJSON *body, struct job_spec *spec, struct err *err
     return rc < 0 ? rc : decode_resources(body, &spec->request, err);
 }
 
-int job_request_decode(const cJSON *body, struct job_request *out, struct err *err)
+int job_request_decode(cJSON *body, struct job_request *out, struct err *err)
 {
     *out = (struct job_request){0};
     int rc = json_check_fields(body, fields, err);

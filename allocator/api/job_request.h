@@ -12,6 +12,6 @@ struct job_request {
 };
 
 /* -E2BIG if the command and environment are too large; -EINVAL or -ERANGE for anything else. The caller
- * passes *out to job_request_free, also after an error. */
-int job_request_decode(const cJSON *body, struct job_request *out, struct err *err);
+ * passes *out to job_request_free, also after an error. May change `body`. */
+int job_request_decode(cJSON *body, struct job_request *out, struct err *err);
 void job_request_free(struct job_request *request);

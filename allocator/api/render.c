@@ -7,6 +7,11 @@
 #include "shared/alloc.h"
 #include "shared/text.h"
 
+static double to_three_decimals(double value)
+{
+    return round(value * 1000) / 1000;
+}
+
 void render_item(cJSON *object, const char *name, cJSON *item)
 {
     cJSON_AddItemToObjectCS(object, name, item);
@@ -36,7 +41,7 @@ void render_count(cJSON *object, const char *name, uint64_t count)
 
 void render_number(cJSON *object, const char *name, bool known, double value)
 {
-    render_item(object, name, known ? cJSON_CreateNumber(round(value * 1000) / 1000) : cJSON_CreateNull());
+    render_item(object, name, known ? cJSON_CreateNumber(to_three_decimals(value)) : cJSON_CreateNull());
 }
 
 void render_time(cJSON *object, const char *name, int64_t wall_ms)
@@ -44,10 +49,27 @@ void render_time(cJSON *object, const char *name, int64_t wall_ms)
     render_number(object, name, wall_ms != 0, (double)wall_ms / 1000);
 }
 
+static void render_vector(cJSON *object, const char *name, cJSON *vector)
+{
+    cJSON *memory = cJSON_GetObjectItemCaseSensitive(vector, "memory_mib");
+    cJSON_SetNumberHelper(memory, to_three_decimals(memory->valuedouble));
+    render_item(object, name, vector);
+}
+
 void render_resources(cJSON *object, const char *name, const struct resource_names *names,
                       const struct resources *resources)
 {
-    render_item(object, name, json_from_resources(names, resources));
+    render_vector(object, name, json_from_resources(names, resources));
+}
+
+void render_spec(cJSON *object, const char *name, const struct resource_names *names,
+                 const struct resource_spec *spec)
+{
+    cJSON *vector = json_from_spec(spec);
+    for (size_t i = 0; i < names->countable_count; i++)
+        if (!json_field(vector, names->countables[i]))
+            cJSON_AddNumberToObject(vector, names->countables[i], 0);
+    render_vector(object, name, vector);
 }
 
 void render_usage(cJSON *object, const char *name, const struct resource_names *names, struct usage usage)

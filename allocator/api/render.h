@@ -17,6 +17,9 @@ void render_time(cJSON *object, const char *name, int64_t wall_ms);
 void render_resources(cJSON *object, const char *name, const struct resource_names *names,
                       const struct resources *resources);
 void render_usage(cJSON *object, const char *name, const struct resource_names *names, struct usage usage);
+/* Also has those of the spec's resources that the cluster does not know yet. */
+void render_spec(cJSON *object, const char *name, const struct resource_names *names,
+                 const struct resource_spec *spec);
 
 /* A new object at the end of an array. */
 cJSON *render_element(cJSON *array);

@@ -71,6 +71,7 @@ static bool accept_job(struct request *request, const struct job_request *job, s
         return false;
     struct job_spec spec = job->spec;
     spec.user = user;
+    spec.by_admin = request->caller.admin;
     struct err err;
     int rc = cluster_submit(api->cluster, &spec, &accepted->id, &err);
     if (rc == -ENOSPC)
