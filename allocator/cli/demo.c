@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "allocator/cli/arguments.h"
 #include "allocator/cli/demo_stage.h"
@@ -12,11 +13,14 @@
 #include "allocator/cli/waiting.h"
 #include "shared/units.h"
 
+#define NODE_ARGUMENTS "--name=demo", "--memory=512M", "--warmup=2s"
+
 enum {
     STEP_TIMEOUT_MS = 20000,
-    IDLE_CPU_TIMEOUT_MS = 5000,
+    PLACING_TIMEOUT_MS = 3000,
     READING_PAUSE_MS = 2000,
-    WORKING_PAUSE_MS = 4000,
+    WORKING_PAUSE_MS = 8000,
+    QUOTE_WIDTH = 90,
     BORROWERS = 2,
 };
 
@@ -30,6 +34,7 @@ static const struct part_spec parts[PART_COUNT] = {
 
 struct demo {
     struct stage stage;
+    const char *cgroup;
     FILE *out;
     int64_t started_ms;
     int64_t owner_pids[PART_BATCH], borrower_pids[BORROWERS];
@@ -46,6 +51,17 @@ static int linger(struct demo *demo, int64_t ms, struct err *err)
     if (rc == 0)
         rc = pause_ms(ms, demo->stage.cluster.client.interrupt_fd, err);
     return rc < 0 ? rc : stage_look(&demo->stage, err);
+}
+
+static void quote(struct demo *demo, const char *text)
+{
+    while (*text) {
+        size_t length = strlen(text);
+        const char *blank = length > QUOTE_WIDTH ? memrchr(text, ' ', QUOTE_WIDTH) : NULL;
+        length = blank ? (size_t)(blank - text) : length;
+        say(demo, "  | %.*s", (int)length, text);
+        text += length + (blank != NULL);
+    }
 }
 
 static void show_load(struct demo *demo)
@@ -86,9 +102,9 @@ static int book(struct demo *demo, struct err *err)
         say(demo, "'%s' is guaranteed %s, and runs as pid %" PRId64 ".", parts[part].name,
             field_resources(stage->jobs[part], "resources").text, demo->owner_pids[part]);
     }
-    say(demo, "That books %s of %s. By requests alone, nothing more could run here.",
-        field_resources(stage->status, "guaranteed.allocated").text,
-        field_resources(stage->status, "capacity").text);
+    say(demo, "They have booked %.0f%% of its CPU and %.0f%% of its memory. By requests alone, it is full.",
+        100 * field_number(stage->status, "oversubscription.cpus"),
+        100 * field_number(stage->status, "oversubscription.memory"));
     return linger(demo, READING_PAUSE_MS, err);
 }
 
@@ -97,19 +113,11 @@ static bool memory_is_lendable(const struct stage *stage)
     return field_number(stage->status, "lendable.memory_mib") >= BORROWERS * parts[PART_BATCH].memory_mib;
 }
 
-static bool cpu_is_lendable(const struct stage *stage)
-{
-    return field_number(stage->status, "lendable.cpus") >= BORROWERS * parts[PART_BATCH].cpus;
-}
-
 static int measure(struct demo *demo, struct err *err)
 {
     struct stage *stage = &demo->stage;
     int rc = stage_await(stage, memory_is_lendable, STEP_TIMEOUT_MS, "idle memory to be offered", err);
     if (rc < 0)
-        return rc;
-    rc = stage_await(stage, cpu_is_lendable, IDLE_CPU_TIMEOUT_MS, "idle CPU to be offered", err);
-    if (rc < 0 && rc != -ETIMEDOUT)
         return rc;
     say(demo, "The owners really use %s, so the node offers to lend %s.",
         field_resources(stage->status, "guaranteed.used").text,
@@ -128,15 +136,34 @@ static bool borrowers_work(const struct stage *stage)
     return true;
 }
 
+static bool borrowers_are_placed(const struct stage *stage)
+{
+    return field_integer(stage->jobs[PART_BATCH], "counts.opportunistic") == BORROWERS &&
+           field_is_set(stage_container(stage, PART_BATCH, BORROWERS - 1), "pid");
+}
+
+/* A node never lends CPU that other programs use, so on a busy machine the story would end here. */
+static int overstate_cpus(struct demo *demo, struct err *err)
+{
+    long claimed = 2 * sysconf(_SC_NPROCESSORS_ONLN) + 2;
+    say(demo, "This machine is busy: other programs leave the node only %s CPUs to lend.",
+        cpus_text(field_usage(demo->stage.status, "lendable").cpu_milli).text);
+    say(demo, "To go on, its agent restarts and claims %ld CPUs. The borrowers will get little of that.",
+        claimed);
+    AUTO_FREE char *cpus = xasprintf("--cpus=%ld", claimed);
+    const char *const arguments[] = {NODE_ARGUMENTS, cpus, "--cgroup", demo->cgroup, NULL};
+    return local_cluster_restart_agent(&demo->stage.cluster, arguments, err);
+}
+
 static int lend(struct demo *demo, struct err *err)
 {
     struct stage *stage = &demo->stage;
-    struct part_spec batch = parts[PART_BATCH];
-    if (!cpu_is_lendable(stage)) {
-        say(demo, "Other programs keep this machine's CPUs busy, so the job asks for memory only.");
-        batch.cpus = 0;
-    }
-    int rc = stage_submit(stage, PART_BATCH, &batch, err);
+    int rc = stage_submit(stage, PART_BATCH, &parts[PART_BATCH], err);
+    if (rc == 0)
+        rc = stage_await(stage, borrowers_are_placed, PLACING_TIMEOUT_MS, "the borrowers to be placed", err);
+    if (rc == -ETIMEDOUT)
+        rc = field_number(stage->status, "lendable.cpus") < parts[PART_BATCH].cpus ? overstate_cpus(demo, err)
+                                                                                   : 0;
     if (rc == 0)
         rc = stage_await(stage, borrowers_work, STEP_TIMEOUT_MS, "the borrowers to start", err);
     if (rc < 0)
@@ -156,7 +183,7 @@ static int lend(struct demo *demo, struct err *err)
     cJSON_AddItemToObject(demo->facts, "oversubscription",
                           cJSON_Duplicate(field(stage->status, "oversubscription"), true));
     show_load(demo);
-    return linger(demo, WORKING_PAUSE_MS, err);
+    return linger(demo, READING_PAUSE_MS, err);
 }
 
 static bool owner_has_its_memory(const struct stage *stage)
@@ -196,10 +223,11 @@ static int take_back(struct demo *demo, struct err *err)
         size_text(before.memory_bytes).text, size_text(field_usage(owner, "used").memory_bytes).text,
         field_integer(owner, "pid"));
     say(demo, "batch[%d] was evicted to make room, and is back in line. The node's reason:", demo->victim);
-    say(demo, "  %s", field_text(victim, "message"));
-    say(demo, "One was enough: batch[%d] keeps working.", demo->survivor);
+    quote(demo, field_text(victim, "message"));
     cJSON_AddItemToObject(demo->facts, "evicted", cJSON_Duplicate(victim, true));
     show_load(demo);
+    fputc('\n', demo->out);
+    say(demo, "One eviction was enough. batch[%d] goes on working for a while...", demo->survivor);
     return linger(demo, WORKING_PAUSE_MS, err);
 }
 
@@ -305,12 +333,11 @@ static int run_demo(struct invocation *call, struct err *err)
     AUTO_CLOSE int interrupt_fd = interrupts_catch(err);
     if (interrupt_fd < 0)
         return interrupt_fd;
-    const char *cgroup = flag_value(call, "cgroup");
-    const char *const slice[] = {"--name=demo", "--cpus=1", "--memory=512M",
-                                 "--warmup=2s", "--cgroup", cgroup ? cgroup : "auto",
-                                 NULL};
+    const char *cgroup = flag_given(call, "cgroup") ? flag_value(call, "cgroup") : "auto";
+    const char *const slice[] = {NODE_ARGUMENTS, "--cpus=1", "--cgroup", cgroup, NULL};
     AUTO_JSON cJSON *facts = cJSON_CreateObject();
-    struct demo demo = {.out = call->json ? stderr : stdout, .started_ms = monotonic_ms(), .facts = facts};
+    struct demo demo = {
+        .cgroup = cgroup, .out = call->json ? stderr : stdout, .started_ms = monotonic_ms(), .facts = facts};
     int rc = stage_set(&demo.stage, slice, interrupt_fd, err);
     if (rc == 0)
         rc = perform(&demo, err);

@@ -58,7 +58,6 @@ static void begin_attempt(struct follower *follower, int64_t attempt)
 {
     follower->attempt = attempt;
     follower->offsets[0] = follower->offsets[1] = 0;
-    follower->waiting_code[0] = '\0';
 }
 
 int follower_seek(struct follower *follower, int64_t index, int64_t attempt, struct err *err)
@@ -69,7 +68,8 @@ int follower_seek(struct follower *follower, int64_t index, int64_t attempt, str
         return rc;
     int64_t latest = field_integer(follower_container(follower), "attempt");
     begin_attempt(follower, attempt > 0 ? attempt : MAX(latest, 1));
-    follower->announced_attempt = follower->attempt;
+    follower->restarting = false;
+    follower->waiting_code[0] = '\0';
     return 0;
 }
 
@@ -149,12 +149,13 @@ int follower_copy(struct follower *follower, struct err *err)
     return rc;
 }
 
+/* A container is pending until its node confirms a start, but has a reason only once it is back in line. */
 static bool attempt_has_ended(const struct follower *follower)
 {
     const cJSON *container = follower_container(follower);
     int64_t latest = field_integer(container, "attempt");
     return has_finished(container) || latest > follower->attempt ||
-           (latest == follower->attempt && field_is(container, "state", "pending"));
+           (latest == follower->attempt && field_is_set(container, "reason"));
 }
 
 static bool attempt_has_started(const struct follower *follower)
@@ -177,8 +178,7 @@ static void announce_wait(struct follower *follower)
 static void announce_start(struct follower *follower)
 {
     const cJSON *container = follower_container(follower);
-    bool restart = follower->announced_attempt < follower->attempt;
-    if (restart || *follower->waiting_code) {
+    if (follower->restarting || *follower->waiting_code) {
         /* The container's node and class are those of its latest attempt. */
         bool current =
             field_integer(container, "attempt") == follower->attempt && field_is_set(container, "node");
@@ -187,9 +187,9 @@ static void announce_start(struct follower *follower)
             text_format(where, sizeof where, " on %s as %s", field_text(container, "node"),
                         field_is(container, "class", "opportunistic") ? "a borrower" : "an owner");
         note("%s %s%s (attempt %" PRId64 ")", container_name(follower).text,
-             restart ? "restarted" : "started", where, follower->attempt);
+             follower->restarting ? "restarted" : "started", where, follower->attempt);
     }
-    follower->announced_attempt = follower->attempt;
+    follower->restarting = false;
     follower->waiting_code[0] = '\0';
 }
 
@@ -245,37 +245,58 @@ static int stream_attempt(struct follower *follower, struct err *err)
     }
 }
 
-static int announce_requeue(struct follower *follower, struct err *err)
+static bool attempt_is_final(const struct follower *follower)
+{
+    const cJSON *container = follower_container(follower);
+    return has_finished(container) && field_integer(container, "attempt") == follower->attempt;
+}
+
+/* Leaves *ended NULL if the attempt is too old to be listed. */
+static int fetch_ended_attempt(struct follower *follower, cJSON **ended, struct err *err)
 {
     AUTO_FREE char *path = xasprintf("/v1/jobs/%s/containers/%" PRId64, follower->job_id, follower->index);
     AUTO_JSON cJSON *container = NULL;
     int rc = client_get(follower->client, path, &container, err);
     const cJSON *attempts = field(container, "attempts");
     const cJSON *attempt;
-    cJSON_ArrayForEach (attempt, attempts) {
-        if (field_integer(attempt, "attempt") != follower->attempt)
-            continue;
-        note("%s %s", container_name(follower).text, describe_end(attempt).text);
-        note("%s is back in line, and will run again from its beginning", container_name(follower).text);
+    cJSON_ArrayForEach (attempt, attempts)
+        if (!*ended && field_integer(attempt, "attempt") == follower->attempt)
+            *ended = cJSON_Duplicate(attempt, true);
+    return rc;
+}
+
+/* Returns once the attempt has ended. */
+static int copy_attempt(struct follower *follower, struct err *err)
+{
+    announce_start(follower);
+    int rc = stream_attempt(follower, err);
+    if (rc == -ENODATA || rc == -EHOSTUNREACH) {
+        note("output of %s is missing: %s", container_name(follower).text, err->message);
+        rc = 0;
     }
+    while (rc == 0 && !attempt_has_ended(follower))
+        rc = refresh(follower, LONG_POLL_S, err);
     return rc;
 }
 
 static int follow_attempt(struct follower *follower, struct err *err)
 {
-    announce_start(follower);
-    int rc = stream_attempt(follower, err);
-    bool lost = rc == -ENODATA || rc == -EHOSTUNREACH;
-    if (rc < 0 && !lost)
+    AUTO_JSON cJSON *ended = NULL;
+    int rc = attempt_has_ended(follower) && !attempt_is_final(follower)
+                 ? fetch_ended_attempt(follower, &ended, err)
+                 : 0;
+    /* A borrower that found its room gone never ran, so to its user it has only been waiting. */
+    if (rc < 0 || field_is(ended, "reason", "declined"))
         return rc;
-    struct err loss = lost ? *err : (struct err){""};
-    for (rc = 0; rc == 0 && !attempt_has_ended(follower);)
-        rc = refresh(follower, LONG_POLL_S, err);
-    /* What never ran has no output to lose. */
-    const cJSON *container = follower_container(follower);
-    if (rc == 0 && lost && !field_is(container, "reason", "launch_failed") &&
-        !field_is(container, "reason", "declined"))
-        note("output of %s may be missing: %s", container_name(follower).text, loss.message);
+    rc = copy_attempt(follower, err);
+    if (rc < 0 || attempt_is_final(follower))
+        return rc;
+    rc = ended ? 0 : fetch_ended_attempt(follower, &ended, err);
+    if (rc == 0 && ended) {
+        note("%s %s", container_name(follower).text, describe_end(ended).text);
+        note("%s is back in line, and will run again from its beginning", container_name(follower).text);
+    }
+    follower->restarting = rc == 0;
     return rc;
 }
 
@@ -286,11 +307,7 @@ int follower_follow(struct follower *follower, struct err *err)
         if (rc < 0 || field_integer(follower_container(follower), "attempt") < follower->attempt)
             return rc;
         rc = follow_attempt(follower, err);
-        const cJSON *container = follower_container(follower);
-        if (rc < 0 || (has_finished(container) && field_integer(container, "attempt") == follower->attempt))
-            return rc;
-        rc = announce_requeue(follower, err);
-        if (rc < 0)
+        if (rc < 0 || attempt_is_final(follower))
             return rc;
         begin_attempt(follower, follower->attempt + 1);
     }

@@ -13,7 +13,7 @@ struct follower {
     int64_t index;
     int64_t attempt;
     int64_t offsets[2];
-    int64_t announced_attempt;
+    bool restarting;            /* The next start is to be announced as a restart. */
     int64_t started_containers; /* How many of those sought so far had started. */
     char waiting_code[64];      /* The last reason for waiting that was announced. */
 };

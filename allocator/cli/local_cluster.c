@@ -210,6 +210,14 @@ static int await_ready(struct local_cluster *cluster, enum local_daemon daemon, 
                    START_TIMEOUT_MS / 1000, cause);
 }
 
+static int start_agent(struct local_cluster *cluster, const char *const *arguments, struct err *err)
+{
+    AUTO_FREE char *key = xasprintf("%s/allocator/join.key", cluster->folder);
+    const char *const joining[] = {
+        "--allocator", cluster->listen, "--key", key, geteuid() == 0 ? "--allow-root" : NULL, NULL};
+    return spawn(cluster, LOCAL_AGENT, joining, arguments, err);
+}
+
 int local_cluster_start(struct local_cluster *cluster, const struct local_options *options, struct err *err)
 {
     *cluster = (struct local_cluster){.folder = options->folder};
@@ -218,18 +226,15 @@ int local_cluster_start(struct local_cluster *cluster, const struct local_option
     cluster->client.interrupt_fd = options->interrupt_fd;
     signal(SIGCHLD, SIG_DFL); /* If it were inherited as ignored, waitpid would never report an exit. */
 
-    AUTO_FREE char *key = xasprintf("%s/allocator/join.key", options->folder);
     const char *const addresses[] = {"--listen", cluster->listen, "--http", cluster->http, NULL};
     const char *const config[] = {options->config ? "--config" : NULL, options->config, NULL};
-    const char *const joining[] = {
-        "--allocator", cluster->listen, "--key", key, geteuid() == 0 ? "--allow-root" : NULL, NULL};
     int rc = choose_addresses(cluster, options, err);
     if (rc == 0)
         rc = spawn(cluster, LOCAL_ALLOCATOR, addresses, config, err);
     if (rc == 0)
         rc = await_ready(cluster, LOCAL_ALLOCATOR, err);
     if (rc == 0)
-        rc = spawn(cluster, LOCAL_AGENT, joining, options->agent_arguments, err);
+        rc = start_agent(cluster, options->agent_arguments, err);
     if (rc == 0)
         rc = await_ready(cluster, LOCAL_AGENT, err);
     return rc;
@@ -250,6 +255,12 @@ static void stop_daemon(struct local_cluster *cluster, enum local_daemon daemon)
     note("the %s did not stop within %d s, so it was killed", daemon_names[daemon], STOP_TIMEOUT_MS / 1000);
     kill(pid, SIGKILL);
     waitpid(pid, NULL, 0);
+}
+
+int local_cluster_restart_agent(struct local_cluster *cluster, const char *const *arguments, struct err *err)
+{
+    stop_daemon(cluster, LOCAL_AGENT);
+    return start_agent(cluster, arguments, err);
 }
 
 void local_cluster_stop(struct local_cluster *cluster)

@@ -30,6 +30,8 @@ int local_cluster_start(struct local_cluster *cluster, const struct local_option
 int local_cluster_check(struct local_cluster *cluster, struct err *err);
 /* Repeats on standard error what the daemons have warned of. */
 void local_cluster_relay_warnings(const struct local_cluster *cluster);
+/* With other arguments. Does not wait for it to join. */
+int local_cluster_restart_agent(struct local_cluster *cluster, const char *const *arguments, struct err *err);
 /* Containers keep running. */
 void local_cluster_stop(struct local_cluster *cluster);
 
