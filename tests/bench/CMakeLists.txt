@@ -1,1 +1,3 @@
 # tests/bench/run runs every benchmark.
+add_executable(bench_placement placement.c)
+target_link_libraries(bench_placement PRIVATE allocator_core)

@@ -1,0 +1,2 @@
+add_library(checker STATIC books.c promises.c)
+target_link_libraries(checker PUBLIC allocator_core)

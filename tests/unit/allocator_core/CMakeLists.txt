@@ -1,0 +1,1 @@
+sublet_unit_tests(allocator_core allocator_core checker)
