@@ -80,7 +80,7 @@ char *text_printable(const char *text)
     while (left > 0) {
         wchar_t character;
         size_t length = mbrtowc(&character, text, left, &(mbstate_t){0});
-        if (length <= left && !iswcntrl((wint_t)character)) {
+        if (length <= left && character <= 0x10FFFF && !iswcntrl((wint_t)character)) {
             out = mempcpy(out, text, length);
         } else {
             out += sprintf(out, "\\x%02x", (unsigned char)*text);
