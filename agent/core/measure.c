@@ -1,5 +1,6 @@
 /* Turns samples into use: of each attempt, and of everything outside Sublet, which is the rest. */
 #include "agent/core/state.h"
+#include "shared/units.h"
 
 enum {
     GROWTH_SMOOTHING_MS = 100,
@@ -38,6 +39,8 @@ static int64_t measure_attempt(struct agent *agent, struct attempt *attempt,
         return 0;
     int64_t grown = attempt->measured ? sample->memory_bytes - attempt->used.memory_bytes : 0;
     attempt->measured = true;
+    if (grown > MIB / 4)
+        attempt->growing_until_ms = agent->now_ms + GROWTH_SMOOTHING_MS;
     attempt->used.memory_bytes = sample->memory_bytes;
     attempt->peak_memory_bytes = most(attempt->peak_memory_bytes, sample->memory_bytes);
     if (attempt->state != ATTEMPT_KILLED)

@@ -13,17 +13,20 @@
 enum {
     RESERVE_SHARE = 16,
     REACTION_MS = 100, /* To notice, kill, and see half a GiB freed. */
-    LOOKAHEAD_MS = 250,
+    NEAR_FUTURE_MS = 250,
+    FAR_FUTURE_MS = 2000,
+    SIZE_CLASSES = 8,
     WATCH_MS_MIN = 8,
     WATCH_LIMITS_MS = 100, /* Without cgroups, where nothing else stops a container at its limit. */
 };
 
 struct memory_use {
     int64_t total;
-    int64_t freeing;  /* Of the killed. */
-    int64_t warned;   /* Of borrowers in their grace time. */
-    int64_t borrowed; /* Of the other borrowers. */
-    int64_t may_grow; /* What is requested and not in use. */
+    int64_t freeing;   /* Of the killed. */
+    int64_t warned;    /* Of borrowers in their grace time. */
+    int64_t borrowed;  /* Of the other borrowers. */
+    int64_t may_grow;  /* What is requested and not in use. */
+    int64_t will_grow; /* The part of that of containers which are growing. */
     int64_t attempt_count;
     bool has_borrowers;
 };
@@ -68,7 +71,9 @@ static struct memory_use memory_use(const struct agent *agent)
             use.freeing += agent->now_ms < attempt->deadline_ms ? bytes : 0;
             continue;
         }
-        use.may_grow += most(0, attempt->launch.request.memory_bytes - bytes);
+        int64_t unused = most(0, attempt->launch.request.memory_bytes - bytes);
+        use.may_grow += unused;
+        use.will_grow += agent->now_ms < attempt->growing_until_ms ? unused : 0;
         use.has_borrowers |= attempt->launch.borrower;
         if (attempt->launch.borrower)
             *(attempt->state == ATTEMPT_WARNED ? &use.warned : &use.borrowed) += bytes;
@@ -143,6 +148,38 @@ static void evict(struct agent *agent, struct victim_candidates *victims, const 
     ARRAY_FREE(&victims->list);
 }
 
+static void rank_largest_first(struct victim_candidates *victims)
+{
+    int64_t largest = 1, all_work = 1;
+    ARRAY_FOREACH (victim, &victims->list) {
+        largest = most(largest, victim->frees.of[RESOURCE_MEMORY]);
+        all_work += victim->lost_work;
+    }
+    ARRAY_FOREACH (victim, &victims->list)
+        victim->lost_work +=
+            SIZE_CLASSES * (largest - victim->frees.of[RESOURCE_MEMORY]) / largest * all_work;
+}
+
+/* Taking the cheapest at each step would kill small borrowers just before a large one that is enough alone.
+ * So the set is chosen for where the growth is heading. It may stop, so only what is short now is taken. */
+static struct victim_candidates choose_ahead(struct agent *agent, const struct memory_use *use,
+                                             int64_t shortfall, int64_t worth_taking)
+{
+    struct victim_candidates victims = borrowers_in(agent, ATTEMPT_RUNNING);
+    int64_t per_ms = most(0, agent->sample.growth_bytes_per_s) / 1000;
+    if (use->will_grow <= per_ms * FAR_FUTURE_MS && shortfall + use->will_grow < worth_taking) {
+        /* The end is in sight. With the smallest taken last, nobody proves needless wherever it stops. */
+        narrow(&victims, shortfall + use->will_grow);
+        rank_largest_first(&victims);
+    } else {
+        narrow(&victims, least(shortfall + least(per_ms * NEAR_FUTURE_MS, use->will_grow), worth_taking));
+        ARRAY_FOREACH (victim, &victims.list)
+            victim->lost_work /= 1 + victim->frees.of[RESOURCE_MEMORY] / MIB;
+    }
+    narrow(&victims, shortfall);
+    return victims;
+}
+
 void agent_protect_memory(struct agent *agent)
 {
     if (agent->node.isolation == ISOLATION_NONE)
@@ -169,15 +206,7 @@ void agent_protect_memory(struct agent *agent)
     int64_t shortfall = least(over - use.warned, worth_taking);
     if (shortfall <= 0)
         return;
-    /* Choosing among those that the growth will claim anyway keeps small borrowers from dying one by one just
-     * before a large one that would have been enough. */
-    struct victim_candidates victims = borrowers_in(agent, ATTEMPT_RUNNING);
-    narrow(&victims, least(shortfall + least(growth * LOOKAHEAD_MS / 1000, use.may_grow), worth_taking));
-    /* The growth may stop, so only what is short now is taken: first from those that lose least for a byte.
-     */
-    ARRAY_FOREACH (victim, &victims.list)
-        victim->lost_work /= 1 + victim->frees.of[RESOURCE_MEMORY] / MIB;
-    narrow(&victims, shortfall);
+    struct victim_candidates victims = choose_ahead(agent, &use, shortfall, worth_taking);
     evict(agent, &victims, shortage, has_time);
 }
 

@@ -39,6 +39,7 @@ struct attempt {
     int64_t window_cpu_us, window_wait_us;
     int64_t peak_memory_bytes;
     int64_t killed_at_bytes;
+    int64_t growing_until_ms; /* When it counts as steady, if it grows no more. */
 
     int64_t quota_milli;
     int64_t useful_ms, starved_ms;

@@ -85,6 +85,33 @@ static void growth_that_stops_early_takes_only_the_large_borrower(void **state)
     world_destroy(world);
 }
 
+static void growth_to_the_request_leaves_no_victim_needless_in_hindsight(void **state)
+{
+    (void)state;
+    unsigned seed = 1;
+    for (int round = 0; round < 60; round++) {
+        struct world *world = world_start(world_create(4, GIB));
+        int64_t request_mib = 400 + rand_r(&seed) % 400;
+        world_launch(world, owner(1, 1000, request_mib * MIB), 0, 0);
+        world_run(world, 2 * SECOND);
+        for (int job = 2; world->report.lendable.memory_bytes >= 200 * MIB; job++) {
+            hold(world, job, 50 << rand_r(&seed) % 3)->frees_per_s = 7 * GIB;
+            world_run(world, rand_r(&seed) % 300);
+        }
+        world_run(world, SECOND);
+        grow_owner(world, request_mib - rand_r(&seed) % 40, GIB);
+        world_run(world, 2 * SECOND);
+        int64_t used = 0;
+        for (int job = 1; job < JOBS_MAX; job++)
+            used += world->jobs[job].memory_bytes;
+        assert_true(used <= 960 * MIB);
+        for (int job = 2; job < JOBS_MAX; job++)
+            if (world->jobs[job].end.reason == END_EVICTED)
+                assert_between((used + world->jobs[job].wants.memory_bytes) / MIB, 960, 2048);
+        world_destroy(world);
+    }
+}
+
 static void a_victim_that_frees_nothing_is_not_counted_on_for_ever(void **state)
 {
     (void)state;
@@ -262,6 +289,7 @@ int main(void)
         cmocka_unit_test(an_owner_growing_fast_never_meets_the_limit_with_no_allocator),
         cmocka_unit_test(one_large_slowly_freed_victim_is_enough),
         cmocka_unit_test(growth_that_stops_early_takes_only_the_large_borrower),
+        cmocka_unit_test(growth_to_the_request_leaves_no_victim_needless_in_hindsight),
         cmocka_unit_test(a_victim_that_frees_nothing_is_not_counted_on_for_ever),
         cmocka_unit_test(slow_growth_gives_a_warning_and_the_grace_time),
         cmocka_unit_test(the_grace_time_is_cut_short_before_the_limit),
