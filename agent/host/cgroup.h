@@ -51,8 +51,8 @@ struct cgroup_ops {
     /* A descriptor that signals, edge-triggered, as the pool fills. */
     int (*open_wakeup)(const struct cgroup *pool, int64_t limit_bytes);
     int (*open_oom_watch)(const struct cgroup *container, struct oom_watch *watch, struct err *err);
-    /* Updates own_limit_hits, and quiets the descriptor. */
-    void (*read_oom_watch)(struct oom_watch *watch);
+    /* Updates own_limit_hits, and quiets the descriptor. True if a kill may be about to follow. */
+    bool (*read_oom_watch)(struct oom_watch *watch);
 };
 
 extern const struct cgroup_ops cgroup1_ops;

@@ -104,13 +104,14 @@ static int open_wakeup(const struct cgroup *pool, int64_t limit_bytes)
 
 /* A cgroup at its limit notifies itself and then all beneath it. So the container has met its own limit only
  * if it has had more notices than the pool; reading the pool's last keeps that true in a race. */
-static void read_oom_watch(struct oom_watch *watch)
+static bool read_oom_watch(struct oom_watch *watch)
 {
     eventfd_t own = 0;
     eventfd_t pool = 0;
     eventfd_read(watch->fd, &own);
     eventfd_read(watch->pool_fd, &pool);
     watch->own_limit_hits += (int64_t)own - (int64_t)pool;
+    return own > 0;
 }
 
 static int open_oom_watch(const struct cgroup *container, struct oom_watch *watch, struct err *err)

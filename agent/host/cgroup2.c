@@ -84,10 +84,11 @@ static int open_wakeup(const struct cgroup *pool, int64_t limit_bytes)
 }
 
 /* "oom" is counted where the limit is and above, and "oom_kill" where the victim is. */
-static void read_oom_watch(struct oom_watch *watch)
+static bool read_oom_watch(struct oom_watch *watch)
 {
     AUTO_FREE char *events = kernel_file_read_fd(watch->fd);
     field_number(events, "oom", &watch->own_limit_hits);
+    return false; /* The kill has an event of its own. */
 }
 
 static int open_oom_watch(const struct cgroup *container, struct oom_watch *watch, struct err *err)

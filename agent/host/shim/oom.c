@@ -12,6 +12,7 @@ enum {
     ALERT_US = 250 * 1000,
     ALERT_CHECK_US = 2 * 1000,
     QUIET_CHECK_US = 1000 * 1000,
+    UNSETTLED_US_MAX = 10 * 1000 * 1000,
     POOL_FILLED_PERCENT = 97,
 };
 
@@ -29,7 +30,7 @@ int oom_open(struct oom *oom, const struct record *record, struct err *err)
     *oom = (struct oom){.record = record, .watch.fd = -1, .check_at_us = monotonic_us() + QUIET_CHECK_US};
     if (cgroup->version)
         return cgroup_ops(cgroup)->open_oom_watch(cgroup, &oom->watch, err);
-    oom->machine_kills = count_kills(cgroup);
+    oom->kills = count_kills(cgroup);
     return 0;
 }
 
@@ -39,31 +40,48 @@ int oom_timeout_ms(const struct oom *oom)
     return (int)(MAX(left_us, 0) / 1000) + 1;
 }
 
-bool oom_check(struct oom *oom, bool notified)
+static void look(struct oom *oom)
 {
     const struct cgroup *cgroup = &oom->record->cgroup;
     int64_t now_us = monotonic_us();
-    if (notified) {
-        cgroup_ops(cgroup)->read_oom_watch(&oom->watch);
-        oom->alert_until_us = cgroup->version == 1 ? now_us + ALERT_US : 0;
-    } else if (now_us < oom->check_at_us) {
-        return false;
+    int64_t kills = count_kills(cgroup);
+    bool news = kills > oom->kills;
+    oom->kills = kills;
+    if (cgroup->version) {
+        news = cgroup_ops(cgroup)->read_oom_watch(&oom->watch) || news;
+        if (kills > 0 && !oom->killed)
+            oom->first_kill_us = now_us;
+        oom->killed = oom->killed || kills > 0;
     }
+    if (news && cgroup->version == 1)
+        oom->alert_until_us = now_us + ALERT_US;
     oom->check_at_us = now_us + (now_us < oom->alert_until_us ? ALERT_CHECK_US : QUIET_CHECK_US);
-    if (cgroup->version)
-        oom->killed = count_kills(cgroup) > 0;
-    else
-        oom->machine_kills = count_kills(cgroup);
+}
+
+bool oom_check(struct oom *oom, bool notified)
+{
+    if (notified || monotonic_us() >= oom->check_at_us)
+        look(oom);
     return oom->killed;
+}
+
+bool oom_is_unsettled(struct oom *oom)
+{
+    if (oom->record->cgroup.version != 1)
+        return false;
+    look(oom);
+    int64_t now_us = monotonic_us();
+    return oom->killed && oom->watch.own_limit_hits <= 0 && now_us < oom->alert_until_us &&
+           now_us - oom->first_kill_us < UNSETTLED_US_MAX;
 }
 
 void oom_explain(struct oom *oom, struct attempt_end *end)
 {
     const struct record *record = oom->record;
     if (record->cgroup.version)
-        oom_check(oom, true);
+        look(oom);
     else /* The best that can be known: it got SIGKILL in the same second as the kernel killed something. */
-        oom->killed = end->exit_code == 128 + SIGKILL && count_kills(&record->cgroup) > oom->machine_kills;
+        oom->killed = end->exit_code == 128 + SIGKILL && count_kills(&record->cgroup) > oom->kills;
     if (!oom->killed)
         return;
     /* One that asked for the whole node meets the pool's limit a moment before its own. */

@@ -29,6 +29,7 @@ struct shim {
     struct relay relay;
     struct oom oom;
     bool killing;
+    bool ordered; /* By the agent, which has struck already. */
     int strikes;
     int64_t strike_at_us;
     struct attempt_end end;
@@ -127,7 +128,7 @@ static void read_signals(struct shim *shim)
 {
     for (struct signalfd_siginfo info; read(shim->signal_fd, &info, sizeof info) > 0;) {
         if (info.ssi_signo == SHIM_SIGNAL_KILL)
-            shim->killing = true;
+            shim->killing = shim->ordered = true;
         if (info.ssi_signo == SHIM_SIGNAL_WARN && !shim->killing) {
             clear_lift_descendants(shim->record);
             signal_all(shim, SIGTERM);
@@ -140,13 +141,18 @@ static void strike(struct shim *shim)
 {
     if (monotonic_us() < shim->strike_at_us)
         return;
+    shim->strike_at_us = monotonic_us() + STRIKE_INTERVAL_MS * 1000;
+    if (!shim->ordered && oom_is_unsettled(&shim->oom)) { /* Stopped, they stay in the kernel's sight. */
+        cgroup_signal(&shim->record->cgroup, SIGSTOP);
+        cgroup_lift(&shim->record->cgroup, SHARES_MAX);
+        return;
+    }
     if (shim->command > 0) { /* Not reaped, so the number is still its own, and its group's. */
         cgroup_lift(&shim->record->cgroup, SHARES_MAX);
         kill(-shim->command, SIGKILL);
         kill(shim->command, SIGKILL);
     }
     clear_strike(shim->record, !shim->record->cgroup.version || ++shim->strikes > STRIKES_BY_CGROUP_ALONE);
-    shim->strike_at_us = monotonic_us() + STRIKE_INTERVAL_MS * 1000;
 }
 
 static void wait_for_news(struct shim *shim)
