@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <uthash.h>
 
+#include "allocator/core/view.h"
 #include "shared/log.h"
 
 /* A session whose HELLO was accepted. Kept only so that the log can name its node. */
@@ -75,10 +76,18 @@ static void on_message(void *context, uint64_t id, const uint8_t key[KEY_SIZE], 
     }
     struct err err;
     agents->host.set_time(agents->host.context);
-    if (cluster_receive(agents->cluster, id, key, message, &err) < 0)
+    struct node_view node;
+    bool known =
+        message->kind == MESSAGE_HELLO && view_node_named(agents->cluster, message->hello.node->name, &node);
+    uint64_t replaced = known ? node.session : 0;
+    if (cluster_receive(agents->cluster, id, key, message, &err) < 0) {
         refuse(agents, id, message, err.message);
-    else if (message->kind == MESSAGE_HELLO)
+    } else if (message->kind == MESSAGE_HELLO) {
         note_hello(agents, id, &message->hello);
+        /* Output asked of the old session will never come, and the link would notice only much later. */
+        if (replaced)
+            api_session_ended(agents->api, replaced);
+    }
     agents->host.changed(agents->host.context);
 }
 
