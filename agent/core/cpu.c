@@ -32,10 +32,14 @@ static int64_t borrowers_budget(const struct agent *agent)
     int64_t host = agent->sample.host.cpu_milli;
     int64_t outside = agent->outside_recent_cpu_milli;
     int64_t on_node = agent_outside_on_node(agent, (struct usage){.cpu_milli = outside}).cpu_milli;
-    int64_t of_node = least(agent->node.capacity.cpu_milli, host) - outside_claim(on_node);
+    int64_t node = least(agent->node.capacity.cpu_milli, host);
+    int64_t of_node = node - outside_claim(on_node);
     /* Outside use that just fills the rest of the host may be held there. Some room lets it show. */
     int64_t of_host = host - outside - outside / 8;
-    return most(0, least(of_node, of_host) - owners_cpu(agent));
+    int64_t owners = owners_cpu(agent);
+    /* However much is claimed, a little of the node and of what lies idle costs the others under a tenth. */
+    int64_t trickle = most(node / 20, (node - on_node - owners) / 5);
+    return most(trickle, least(of_node, of_host) - owners);
 }
 
 static bool wants_more(const struct agent *agent, const struct attempt *attempt)
