@@ -142,7 +142,7 @@ static int make_v1(const struct cgroup *parent, struct cgroup *pool, struct err 
 int pool_make(const struct cgroup *parent, const char *name, struct cgroup *pool, struct err *err)
 {
     char *directory = parent->directory[CONTROLLER_MEMORY];
-    AUTO_CLOSE int lock = parent->version == 2 ? lock_directory(directory) : -1;
+    int lock = parent->version == 2 ? lock_directory(directory) : -1;
     *pool = cgroup_child(parent, name);
     int rc = parent->version == 2 ? make_v2(directory, pool, err) : make_v1(parent, pool, err);
     if (rc < 0) {
@@ -150,6 +150,7 @@ int pool_make(const struct cgroup *parent, const char *name, struct cgroup *pool
         cgroup_free(pool);
         restore_parent(directory);
     }
+    close_indirect(&lock);
     return rc;
 }
 
@@ -190,7 +191,8 @@ void pool_remove(const struct cgroup *pool)
     }
     const char *directory = pool->directory[CONTROLLER_MEMORY];
     AUTO_FREE char *parent = xasprintf("%.*s", (int)(basename(directory) - directory), directory);
-    AUTO_CLOSE int lock = lock_directory(parent);
+    int lock = lock_directory(parent);
     cgroup_remove(pool);
     restore_parent(parent);
+    close_indirect(&lock);
 }

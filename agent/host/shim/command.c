@@ -76,7 +76,7 @@ static void find_user(struct command *command)
 static void reset_limits(void)
 {
     static const struct {
-        int resource;
+        unsigned resource;
         rlim_t soft;
     } limits[] = {
         {RLIMIT_NOFILE, OPEN_FILES_SOFT}, {RLIMIT_STACK, STACK_BYTES_SOFT}, {RLIMIT_CORE, 0},

@@ -13,6 +13,7 @@ enum {
     ALERT_CHECK_US = 2 * 1000,
     QUIET_CHECK_US = 1000 * 1000,
     UNSETTLED_US_MAX = 10 * 1000 * 1000,
+    DYING_US_MAX = 3 * 1000 * 1000,
     POOL_FILLED_PERCENT = 97,
 };
 
@@ -46,6 +47,8 @@ static void look(struct oom *oom)
     int64_t now_us = monotonic_us();
     int64_t kills = count_kills(cgroup);
     bool news = kills > oom->kills;
+    if (news)
+        oom->last_kill_us = now_us;
     oom->kills = kills;
     if (cgroup->version) {
         news = cgroup_ops(cgroup)->read_oom_watch(&oom->watch) || news;
@@ -78,10 +81,12 @@ bool oom_is_unsettled(struct oom *oom)
 void oom_explain(struct oom *oom, struct attempt_end *end)
 {
     const struct record *record = oom->record;
-    if (record->cgroup.version)
-        look(oom);
-    else /* The best that can be known: it got SIGKILL in the same second as the kernel killed something. */
-        oom->killed = end->exit_code == 128 + SIGKILL && count_kills(&record->cgroup) > oom->kills;
+    look(oom);
+    /* The best that can be known without a cgroup: it died of SIGKILL soon after the kernel killed something.
+     */
+    if (!record->cgroup.version)
+        oom->killed = end->exit_code == 128 + SIGKILL && oom->last_kill_us > 0 &&
+                      monotonic_us() - oom->last_kill_us < DYING_US_MAX;
     if (!oom->killed)
         return;
     /* One that asked for the whole node meets the pool's limit a moment before its own. */

@@ -11,6 +11,7 @@ struct oom {
     int64_t check_at_us;
     int64_t kills; /* At the last look: in the cgroup or, without one, on the machine. */
     int64_t first_kill_us;
+    int64_t last_kill_us;
     bool killed;
 };
 

@@ -47,7 +47,8 @@ static void a_command_gives_its_pid_output_and_status(void **state)
 static void a_command_inherits_nothing(void **state)
 {
     struct rig *rig = rig_open(state);
-    AUTO_CLOSE int leaked = fcntl(STDIN_FILENO, F_DUPFD, 50);
+    AUTO_CLOSE int leaked = fcntl(STDERR_FILENO, F_DUPFD, 50);
+    assert_true(leaked >= 0);
     signal(SIGPIPE, SIG_IGN);
     setenv("AGENT_SECRET", "1", true);
     char *grep[] = {"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"};

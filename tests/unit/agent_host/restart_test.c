@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
-#include "agent/host/process.h"
+#include "agent/host/pool.h"
 #include "tests/unit/agent_host/rig.h"
 
 static void containers_are_adopted_with_their_ends(void **state)
@@ -150,6 +150,30 @@ static void agents_share_a_parent_and_clear_only_their_own_leftovers(void **stat
     assert_int_equal(rig_await_end(rig, rig_launch(rig, (struct job){.script = "exit 4"})).exit_code, 4);
 }
 
+static void the_pool_goes_beneath_a_named_cgroup(void **state)
+{
+    struct rig *rig = rig_open(state);
+    struct cgroup parent;
+    struct err err;
+    assert_int_equal(pool_find_parent(NULL, &parent, &err), 0);
+    AUTO_FREE char *named = xasprintf("%s/%s", parent.directory[CONTROLLER_MEMORY], basename(rig->folder));
+    cgroup_free(&parent);
+    void *other_state = named;
+    rig_set_up(&other_state);
+    struct rig *other = other_state;
+    assert_int_equal(host_open(&other->options, &other->host, &err), -ENOENT);
+    assert_contains(err.message, named);
+
+    assert_int_equal(mkdir(named, 0755), 0);
+    rig_reopen(other);
+    assert_contains(host_facts(other->host)->pool, named);
+    struct attempt_id id = rig_launch(other, (struct job){.script = "cat /proc/self/cgroup"});
+    rig_await_end(other, id);
+    assert_contains(rig_output(other, id, 0), basename(named));
+    rig_tear_down(&other_state);
+    assert_int_equal(rmdir(named), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +183,7 @@ int main(void)
         WITHOUT_CGROUPS(a_reused_pid_gets_no_signal),
         WITHOUT_CGROUPS(a_state_folder_in_use_or_newer_is_refused),
         WITH_CGROUPS(agents_share_a_parent_and_clear_only_their_own_leftovers),
+        WITH_CGROUPS(the_pool_goes_beneath_a_named_cgroup),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
