@@ -198,17 +198,17 @@ static void explain_standing(struct explanation *why, const struct batch *batch)
                    head->record.job);
 }
 
-static void explain_lending(struct explanation *why, const struct batch *batch)
+static void explain_lending(struct explanation *why, const struct batch *batch, const struct node *nearest)
 {
     const struct room *need = &batch->lane->shape->need;
-    const struct node *nearest = nearest_node(why->cluster, MEASURE_LENDABLE, need);
     const struct resources *lendable = &nearest->counted_load.lendable;
     struct resources needed = need->amounts;
     needed.of[RESOURCE_CPU] = (needed.of[RESOURCE_CPU] + 1) / 2;
     struct reason_view *reason = add_reason(
         why, "nothing_to_borrow", "It borrows when owners use less, or new containers have warmed up.",
-        "to borrow it needs %s idle (half of its CPU is enough); the nearest node, %s, can lend %s",
-        amounts(why, &needed).text, node_name(nearest), amounts(why, lendable).text);
+        "to borrow it needs %s idle (half of its CPU is enough); %s%s can lend %s",
+        amounts(why, &needed).text, why->wanted > 1 ? "at best, " : "", node_name(nearest),
+        amounts(why, lendable).text);
     add_numbers(reason, &needed, *lendable);
     const char *cause = nearest->record.description.lend != LEND_ON ? "lending is switched off there"
                         : !nearest->reporting                       ? "its last report is too old"
@@ -241,8 +241,12 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
         if (why->wanted > 1)
             explain_standing(why, batch);
     }
-    if (batch->standing[LINE_BORROW].tickets > 0 && why->out->count < why->wanted)
-        explain_lending(why, batch);
+    if (batch->standing[LINE_BORROW].tickets == 0)
+        return;
+    if (why->wanted > 1 || why->out->count == 0 || !node_is_open(nearest))
+        nearest = nearest_node(why->cluster, MEASURE_LENDABLE, need);
+    if (nearest)
+        explain_lending(why, batch, nearest);
 }
 
 /* Those that stand in no line, though they are not running as owners. The first of each sort speaks for it.
@@ -310,5 +314,8 @@ bool view_wait(struct cluster *cluster, uint64_t job_id, struct wait_view *out)
         return false;
     out->code = why.reasons[0].code;
     text_copy(out->message, sizeof out->message, why.reasons[0].message);
+    /* A flexible job waits for two reasons: it can neither own nor borrow. */
+    if (why.count > 1)
+        text_append(out->message, sizeof out->message, "; %s", why.reasons[1].message);
     return true;
 }
