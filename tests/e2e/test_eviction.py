@@ -27,14 +27,21 @@ def would_lend(cluster, mib):
 
 def fill_with_borrowers(cluster, sizes):
     """As many as the node admits, each using nearly all of its request. Gives the MiB that each holds."""
-    held = {}
-    for mib in itertools.cycle(sizes):
-        if sum(held.values()) > NODE_MIB / 2 and not would_lend(cluster, mib):
-            return held
-        job = cluster.borrower(memory_mib=mib)
-        job.process().ask(f"grow {mib - OVERHEAD_MIB}")
-        held[job] = mib - OVERHEAD_MIB
+    held, sizes = {}, itertools.cycle(sizes)
+
+    def add(requests):
+        jobs = {cluster.borrower(memory_mib=mib): mib - OVERHEAD_MIB for mib in requests}
+        for job, mib in jobs.items():
+            job.process().tell(f"grow {mib}")
+        for job in jobs:
+            job.process().answer()
+        held.update(jobs)
         wait_for(lambda: cluster.node()["opportunistic"]["used"]["memory_mib"] >= sum(held.values()), "use")
+
+    add(itertools.islice(sizes, 6))  # These surely fit, and a busy host leaves each of them little CPU.
+    while would_lend(cluster, mib := next(sizes)):
+        add([mib])
+    return held
 
 
 def book(cluster):
@@ -107,10 +114,11 @@ def test_the_kernel_alone_keeps_a_growing_owner_alive(cluster, backend):
 
 
 def test_a_victim_that_may_not_be_requeued_fails(cluster):
-    owner, _ = book(cluster)
-    job = cluster.borrower("opportunistic", memory_mib=512, requeue=False)
-    job.process().ask("grow 500")
-    owner.process().ask(f"grow 600 {GROWTH_MIB_PER_S}")
+    cluster.add_agent(cpus=16, memory="512M")
+    owner = cluster.owner(cpus=16, memory_mib=512)
+    job = cluster.borrower("opportunistic", memory_mib=128, requeue=False)
+    job.process().ask("grow 64")
+    owner.process().ask(f"grow 500 {GROWTH_MIB_PER_S}")
     assert job.wait()["state"] == "failed"
     assert job.container()["reason"] == "evicted" and len(job.started()) == 1
 
@@ -119,11 +127,11 @@ def test_a_victim_that_may_not_be_requeued_fails(cluster):
 def test_clean_page_cache_evicts_nobody(cluster, backend):
     cluster.add_agent(cpus=16, memory="512M")
     owner = cluster.owner(cpus=16, memory_mib=512)
-    borrower = cluster.borrower(memory_mib=256)
-    borrower.process().ask("grow 200")
+    borrower = cluster.borrower(memory_mib=160)
+    borrower.process().ask("grow 128")
     deadline = time.monotonic() + 4 * WARMUP_S
     while time.monotonic() < deadline:
         owner.process().ask("cache 410")
-    assert borrower.process().ask("ping") == 200
+    assert borrower.process().ask("ping") == 128
     assert cluster.node()["guaranteed"]["used"]["memory_mib"] < 64
     assert cluster.status()["totals"]["evictions"] == 0

@@ -50,7 +50,7 @@ def test_nothing_is_lent_while_owners_use_the_cpu(cluster, backend):
     job = cluster.workload("flexible", cpus=0.5, memory_mib=32)
     stays(lambda: waits(job), "the job waits", 4 * WARMUP_S)
     assert cluster.node()["lendable"]["cpus"] < 0.25
-    assert job.get()["waiting"]["message"]
+    assert "can lend" in job.get()["waiting"]["message"]
 
 
 def test_nothing_is_lent_while_owners_use_the_memory(cluster, backend):
@@ -61,6 +61,6 @@ def test_nothing_is_lent_while_owners_use_the_memory(cluster, backend):
     job = cluster.workload("flexible", cpus=1, memory_mib=128)
     stays(lambda: waits(job), "the job waits", 4 * WARMUP_S)
     assert cluster.node()["lendable"]["memory_mib"] < 128
-    assert "memory" in job.get()["waiting"]["message"]
+    assert "can lend" in job.get()["waiting"]["message"]
     owner.finish()
     job.running_as("guaranteed")

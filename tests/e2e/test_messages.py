@@ -75,7 +75,7 @@ def test_a_bare_size(cluster):
 
 
 @pytest.mark.parametrize("resources, words", [({"cpus": 17}, ["17", "16"]), ({"gpu": 1}, ["gpu"]),
-                                              ({"memory_mib": 3072}, ["memory", "3", "1"])])
+                                              ({"memory_mib": 3072}, ["3 GiB", "1 GiB"])])
 def test_a_job_that_no_node_can_fit(cluster, resources, words):
     cluster.add_agent(cpus=16, memory="1G")
     error = refusal(cluster, {"command": ["true"], "resources": resources}, 422)

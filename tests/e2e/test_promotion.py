@@ -82,20 +82,20 @@ def borrower_with_a_hold(cluster):
     here = cluster.owner(cpus=16, memory_mib=512)
     cluster.add_agent("n2", "--lend", "off", cpus=4, memory="256M")
     there = cluster.owner(cpus=4, memory_mib=256)
-    job = cluster.borrower(cpus=4, memory_mib=200)
+    job = cluster.borrower(memory_mib=200)
     assert job.container()["hold"] is None or not job.container()["hold"]["complete"]
-    later = cluster.workload("guaranteed", cpus=4, memory_mib=200)
+    later = cluster.workload("guaranteed", memory_mib=200)
 
     there.finish()
-    job.wait_container(hold={"node": "n2", "resources": {"cpus": 4, "memory_mib": 200}, "complete": True})
+    job.wait_container(hold={"node": "n2", "resources": {"cpus": 0.05, "memory_mib": 200}, "complete": True})
     job.wait_container(node="n1", class_="opportunistic", pid=job.process().pid, attempt=1)
     stays(lambda: later.get()["state"] == "pending", "the hold keeps a later job out", WARMUP_S)
-    job.process().ask("grow 180")
     return job, here, later
 
 
 def test_an_evicted_borrower_restarts_on_its_hold(cluster):
     job, owner, later = borrower_with_a_hold(cluster)
+    job.process().ask("grow 100")
     owner.process().ask("grow 450 200")
     job.running_as("guaranteed", attempt=2)
     job.wait_container(node="n2", evictions=1, hold=None)

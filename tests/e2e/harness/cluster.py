@@ -155,9 +155,9 @@ class Cluster:
     def events(self, kind=None, job=None):
         return [e for e in self.listing("events", f"&job={job}" if job else "") if kind in (None, e["kind"])]
 
-    def submit(self, command, class_=None, *, cpus=0.1, memory_mib=32, countable=None, switchboard=None,
+    def submit(self, command, class_=None, *, cpus=0.05, memory_mib=32, countable=None, switchboard=None,
                **fields):
-        """Other keywords are fields of POST /v1/jobs."""
+        """Other keywords are fields of POST /v1/jobs. So little CPU is never starved, even on a busy host."""
         resources = {"cpus": cpus, "memory_mib": memory_mib, **(countable or {})}
         body = {"command": [str(word) for word in command], "resources": resources, "cwd": str(self.folder),
                 **({"class": class_} if class_ else {}), **fields}

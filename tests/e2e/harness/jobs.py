@@ -20,11 +20,14 @@ class Workload:
         self.connection.sendall(f"{command}\n".encode())
 
     def ask(self, command):
-        """The answer, once the command is done."""
         self.tell(command)
-        answer = self.lines.readline()
-        assert answer, f"process {self.pid} died during '{command}'"
-        return float(answer)
+        return self.answer()
+
+    def answer(self):
+        """That of the oldest command not yet answered, once it is done."""
+        line = self.lines.readline()
+        assert line, f"process {self.pid} died"
+        return float(line)
 
     def cgroup(self, controller):
         return folders_of(self.pid)[controller]

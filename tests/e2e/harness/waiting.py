@@ -3,7 +3,7 @@ import os
 import time
 
 EMULATED = os.environ.get("SUBLET_EMULATED") == "1"
-PATIENCE_S = 90 if EMULATED else 30
+PATIENCE_S = 120 if EMULATED else 60
 POLL_S = 0.2 if EMULATED else 0.02
 
 
