@@ -29,6 +29,11 @@ void cluster_destroy(struct cluster *cluster)
 {
     if (!cluster)
         return;
+    /* Every job leaves the lines first, since freeing one looks at the others. */
+    for (struct job *job = cluster->jobs; job; job = job->hh.next) {
+        job->admitted = false;
+        line_update_job(cluster, job);
+    }
     while (cluster->jobs)
         job_destroy(cluster, cluster->jobs);
     HASH_CLEAR(by_session, cluster->sessions);
@@ -39,6 +44,9 @@ void cluster_destroy(struct cluster *cluster)
         ARRAY_FREE(&cluster->stale[measure]);
     ARRAY_FREE(&cluster->unsettled);
     ARRAY_FREE(&cluster->donors);
+    ARRAY_FREE(&cluster->stale_members);
+    ARRAY_FREE(&cluster->members_at_limit);
+    ARRAY_FREE(&cluster->passed_lanes);
     ARRAY_FREE(&cluster->backoff.slots);
     queues_destroy(cluster);
     cluster_config_free(&cluster->config);

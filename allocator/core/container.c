@@ -39,6 +39,13 @@ struct container *container_create_next(struct cluster *cluster, struct batch *b
     return container;
 }
 
+struct container *container_at_head(struct cluster *cluster, struct lane *lane, enum line line)
+{
+    struct batch *batch = lane_head(lane, line);
+    struct container *container = batch_head(batch, line);
+    return container ? container : container_create_next(cluster, batch);
+}
+
 void container_destroy(struct cluster *cluster, struct container *container)
 {
     struct batch *batch = container->batch;

@@ -15,6 +15,8 @@ struct container *container_create(struct cluster *cluster, struct batch *batch,
                                    const struct container_record *record);
 /* Gives the batch's next container a record. */
 struct container *container_create_next(struct cluster *cluster, struct batch *batch);
+/* The lane's first ticket, which gets a record if it has none. */
+struct container *container_at_head(struct cluster *cluster, struct lane *lane, enum line line);
 /* Frees it, without a word to the books. */
 void container_destroy(struct cluster *cluster, struct container *container);
 

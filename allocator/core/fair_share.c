@@ -1,11 +1,11 @@
 /* Think of a level rising: each user gets weight x level of the cluster, in the proportions of their demand,
  * until that demand is met. The level stops where some resource runs out. Placing containers changes no
- * demand, so the users are sorted once a walk, and each question is a binary search. */
+ * demand, so the users stay sorted while it happens, and each question is a binary search. */
 #include "allocator/core/fair_share.h"
 
 #include <math.h>
 
-#include "allocator/core/node.h"
+#include "allocator/core/line.h"
 #include "allocator/core/queue.h"
 
 struct claim {
@@ -24,7 +24,7 @@ static struct resources demand_of(struct cluster *cluster, const struct member *
     struct resources demand = member->taken[LINE_OWN];
     for (const struct lane *lane = member->lanes; lane; lane = lane->hh.next) {
         int64_t tickets = lane->standing[LINE_OWN].tickets;
-        if (tickets == 0 || !node_find(cluster, MEASURE_CAPACITY, &lane->shape->need))
+        if (tickets == 0 || !shape_is_possible(cluster, lane->shape))
             continue;
         struct resources left = resources_excess(&member->queue->user_cap, &demand);
         int64_t allowed = resources_count_fitting(lane_request(lane), &left);
@@ -54,7 +54,7 @@ static void add_claim(const struct cluster *cluster, struct queue *queue, const 
 static void sort_claims(struct cluster *cluster, struct queue *queue, const char *greedy)
 {
     size_t kinds = resource_kind_count(&cluster->names);
-    queue->claims_walk = cluster->walk_serial;
+    queue->claims_known = true;
     queue->claims.count = 0;
     if (greedy)
         add_claim(cluster, queue, &cluster->load.capacity, member_weight(queue, greedy));
@@ -92,7 +92,7 @@ static double exhausted_at(const struct claim *claim, const struct resources *re
 double fair_level(struct cluster *cluster, struct queue *queue, const struct resources *reach)
 {
     size_t kinds = resource_kind_count(&cluster->names);
-    if (queue->claims_walk != cluster->walk_serial)
+    if (!queue->claims_known)
         sort_claims(cluster, queue, NULL);
     size_t low = 0, high = queue->claims.count;
     while (low < high) {
@@ -107,16 +107,13 @@ double fair_level(struct cluster *cluster, struct queue *queue, const struct res
                                      : INFINITY;
 }
 
-double fair_level_now(struct cluster *cluster, struct queue *queue, const struct resources *reach)
-{
-    return fair_level_if_greedy(cluster, queue, reach, NULL);
-}
-
 double fair_level_if_greedy(struct cluster *cluster, struct queue *queue, const struct resources *reach,
                             const char *user)
 {
     sort_claims(cluster, queue, user);
-    return fair_level(cluster, queue, reach);
+    double level = fair_level(cluster, queue, reach);
+    queue->claims_known = false;
+    return level;
 }
 
 struct resources fair_limit(const struct cluster *cluster, const struct queue *queue, double weight,

@@ -6,9 +6,8 @@
 /* The dominant share of the cluster that a user of weight 1 gets when `reach` is divided among the queue's
  * users, given what each has and asks for. Infinite if there is enough for all. */
 double fair_level(struct cluster *cluster, struct queue *queue, const struct resources *reach);
-/* The same outside a walk, when demands may have changed. */
-double fair_level_now(struct cluster *cluster, struct queue *queue, const struct resources *reach);
-/* And if this user, a member or not, asked for the whole cluster. */
+
+/* The same if this user, a member or not, asked for the whole cluster. */
 double fair_level_if_greedy(struct cluster *cluster, struct queue *queue, const struct resources *reach,
                             const char *user);
 /* That level as amounts for one user, between the queue's floor and its cap. */

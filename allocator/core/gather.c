@@ -5,6 +5,8 @@
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
 
+enum { GATHERERS_MAX = 32 };
+
 void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
                 const struct resources *amounts)
 {
@@ -13,6 +15,7 @@ void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
         DL_DELETE2(cluster->gatherers, lane, gather_prev, gather_next);
         resources_subtract(&former->held, &lane->gathered);
         former->gatherer = NULL;
+        cluster->gatherer_count--;
         node_changed(cluster, former);
     }
     lane->gather_node = node;
@@ -21,6 +24,7 @@ void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
         DL_APPEND2(cluster->gatherers, lane, gather_prev, gather_next);
         resources_add(&node->held, amounts);
         node->gatherer = lane;
+        cluster->gatherer_count++;
         node_changed(cluster, node);
     }
 }
@@ -32,6 +36,46 @@ void gather_release(struct cluster *cluster, struct lane *lane)
         return;
     gather_set(cluster, lane, NULL, NULL);
     node_gained_room(cluster, node);
+}
+
+bool gather_trim(struct cluster *cluster)
+{
+    if (cluster->gatherer_count <= GATHERERS_MAX || !cluster->room_freed)
+        return false;
+    gather_release(cluster, cluster->gatherers);
+    return true;
+}
+
+static struct resources within_reach(const struct lane *lane)
+{
+    struct resources amounts = lane->gather_node->counted_free;
+    resources_add(&amounts, &lane->gathered);
+    resources_cap(&amounts, lane_request(lane));
+    return amounts;
+}
+
+bool gather_any_complete(const struct cluster *cluster)
+{
+    const struct lane *lane;
+    DL_FOREACH2 (cluster->gatherers, lane, gather_next) {
+        struct resources amounts = within_reach(lane);
+        if (resources_fit(lane_request(lane), &amounts) && !lane->standing[LINE_OWN].passed)
+            return true;
+    }
+    return false;
+}
+
+void gather_top_up(struct cluster *cluster)
+{
+    struct lane *lane;
+    DL_FOREACH2 (cluster->gatherers, lane, gather_next) {
+        struct resources amounts = within_reach(lane), added = resources_excess(&amounts, &lane->gathered);
+        if (resources_are_zero(&added) || !lane_is_within_limits(lane))
+            continue;
+        lane->gathered = amounts;
+        resources_add(&lane->gather_node->held, &added);
+        node_changed(cluster, lane->gather_node);
+    }
 }
 
 struct choice {
@@ -92,7 +136,7 @@ void gather_on_best_node(struct cluster *cluster, struct lane *lane, struct node
     if (!former)
         consider_found(cluster, &choice, MEASURE_CAPACITY, choice.need);
     /* Those were all away or taken, though some node is large enough. */
-    if (!choice.node && node_find(cluster, MEASURE_CAPACITY, choice.need))
+    if (!choice.node && shape_is_possible(cluster, lane->shape))
         for (size_t i = 0; i < cluster->nodes.count && !choice.node; i++)
             consider(&choice, cluster->nodes.items[i]);
     if (!choice.node)

@@ -12,3 +12,9 @@ void gather_release(struct cluster *cluster, struct lane *lane);
 /* Gathers on the node that is nearest to fitting the lane's head, staying on `former` unless another is
  * nearer. */
 void gather_on_best_node(struct cluster *cluster, struct lane *lane, struct node *former);
+/* If too many gather, the one that has gone longest without a turn gives up. Returns whether one did. */
+bool gather_trim(struct cluster *cluster);
+/* Whether some gatherer's node now has all that it needs. */
+bool gather_any_complete(const struct cluster *cluster);
+/* When nobody who waits can use the free room, every gatherer takes what it lacks on its own node. */
+void gather_top_up(struct cluster *cluster);

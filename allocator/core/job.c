@@ -23,7 +23,7 @@ struct job *job_create(struct cluster *cluster, const struct job_record *record,
     job->record = *record;
     job->record.counts.pending = job->record.counts.guaranteed = job->record.counts.opportunistic = 0;
     job->labels = *labels;
-    job->member = member_join(queue, record->user);
+    job->member = member_join(cluster, queue, record->user);
     HASH_ADD(hh, cluster->jobs, record.id, sizeof job->record.id, job);
     return job;
 }
@@ -35,6 +35,8 @@ struct batch *job_add_batch(struct cluster *cluster, struct job *job, const stru
     batch->job = job;
     batch->lane = lane_join(cluster, job->member, &(struct room){record->request, job->labels});
     DL_APPEND(job->batches, batch);
+    job->member->queue->claims_known = false;
+    job->member->queue->standing.search_after_ms = 0;
     books_add_pending(cluster, batch, batch_unstarted(batch));
     line_update_batch(cluster, batch);
     save_batch(cluster, batch);
@@ -109,6 +111,7 @@ static enum run_state result_of(const struct job_record *job)
 
 void job_settle(struct cluster *cluster, struct job *job)
 {
+    job->member->queue->claims_known = false;
     if (job->record.master_result != STATE_PENDING && !job->record.cancelling)
         cancel_containers(cluster, job); /* Workers do not outlive their master. */
     struct batch *batch, *next;

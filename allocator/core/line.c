@@ -1,6 +1,9 @@
 #include "allocator/core/line.h"
 
 #include "allocator/core/gather.h"
+#include "allocator/core/node.h"
+#include "allocator/core/queue.h"
+#include "allocator/core/walk.h"
 
 struct lane *lane_join(struct cluster *cluster, struct member *member, const struct room *need)
 {
@@ -50,15 +53,13 @@ static struct batch *batch_at(const struct heap_item *item, enum line line)
     return OWNER_OF(OWNER_OF(item, struct batch_standing, in_lane) - line, struct batch, standing);
 }
 
-bool batch_before(const struct batch *a, const struct batch *b, enum line line)
+bool ticket_before(const struct ticket *a, const struct ticket *b)
 {
-    if (a->job->record.priority != b->job->record.priority)
-        return a->job->record.priority > b->job->record.priority;
-    if (a->standing[line].served != b->standing[line].served)
-        return a->standing[line].served < b->standing[line].served;
-    if (a->job != b->job)
-        return a->record.job < b->record.job;
-    return a->record.first_index < b->record.first_index;
+    if (a->priority != b->priority)
+        return a->priority > b->priority;
+    if (a->served != b->served)
+        return a->served < b->served;
+    return a->job != b->job ? a->job < b->job : a->first_index < b->first_index;
 }
 
 static bool container_owns_first(const struct heap_item *a, const struct heap_item *b)
@@ -71,18 +72,13 @@ static bool container_borrows_first(const struct heap_item *a, const struct heap
     return container_at(a, LINE_BORROW)->key.index < container_at(b, LINE_BORROW)->key.index;
 }
 
-static bool batch_owns_first(const struct heap_item *a, const struct heap_item *b)
+static bool batch_order(const struct heap_item *a, const struct heap_item *b)
 {
-    return batch_before(batch_at(a, LINE_OWN), batch_at(b, LINE_OWN), LINE_OWN);
-}
-
-static bool batch_borrows_first(const struct heap_item *a, const struct heap_item *b)
-{
-    return batch_before(batch_at(a, LINE_BORROW), batch_at(b, LINE_BORROW), LINE_BORROW);
+    return ticket_before(&OWNER_OF(a, struct batch_standing, in_lane)->ticket,
+                         &OWNER_OF(b, struct batch_standing, in_lane)->ticket);
 }
 
 static heap_order *const container_order[LINE_COUNT] = {container_owns_first, container_borrows_first};
-static heap_order *const batch_order[LINE_COUNT] = {batch_owns_first, batch_borrows_first};
 
 static bool class_stands_in(enum job_class class, enum line line)
 {
@@ -114,11 +110,11 @@ static void add_tickets(struct cluster *cluster, struct lane *lane, enum line li
         cluster->wants_walk[line] = true;
         lane->fresh |= line == LINE_OWN;
         if (lane->standing[line].tickets == 0)
-            DL_APPEND2(cluster->lanes[line], lane, standing[line].prev, standing[line].next);
+            lane->shape->waiting_lanes[line]++;
     }
     lane->standing[line].tickets += added;
     if (added < 0 && lane->standing[line].tickets == 0) {
-        DL_DELETE2(cluster->lanes[line], lane, standing[line].prev, standing[line].next);
+        lane->shape->waiting_lanes[line]--;
         if (line == LINE_OWN)
             gather_release(cluster, lane);
     }
@@ -131,17 +127,24 @@ void line_update_batch(struct cluster *cluster, struct batch *batch)
     for (enum line line = 0; line < LINE_COUNT; line++) {
         struct batch_standing *standing = &batch->standing[line];
         int64_t tickets = tickets_of(batch, line);
-        standing->served =
-            fair ? resources_dominant_share(&batch->job->taken[line], &cluster->load.capacity) : 0;
-        (tickets ? heap_place : heap_remove)(&lane->standing[line].batches, &standing->in_lane,
-                                             batch_order[line]);
+        if (tickets == 0 && standing->tickets == 0)
+            continue;
+        standing->ticket = (struct ticket){
+            .priority = batch->job->record.priority,
+            .first_index = batch->record.first_index,
+            .served = fair ? resources_dominant_share(&batch->job->taken[line], &cluster->load.capacity) : 0,
+            .job = batch->record.job,
+        };
+        (tickets ? heap_place : heap_remove)(&lane->standing[line].batches, &standing->in_lane, batch_order);
         add_tickets(cluster, lane, line, tickets - standing->tickets);
         standing->tickets = tickets;
+        walk_update_lane(cluster, lane, line);
     }
 }
 
 void line_update_job(struct cluster *cluster, struct job *job)
 {
+    job->member->queue->claims_known = false;
     struct batch *batch;
     DL_FOREACH (job->batches, batch)
         line_update_batch(cluster, batch);
@@ -155,9 +158,12 @@ void line_update_container(struct cluster *cluster, struct container *container)
         (stands ? heap_place : heap_remove)(&batch->line[line], &container->in_line[line],
                                             container_order[line]);
     }
-    if (batch->lane->member->queue->config->fair)
-        line_update_job(cluster, batch->job);
-    else
+    walk_update_member(cluster, batch->lane->member);
+    if (!batch->lane->member->queue->config->fair) {
+        line_update_batch(cluster, batch);
+        return;
+    }
+    DL_FOREACH (container->batch->job->batches, batch)
         line_update_batch(cluster, batch);
 }
 
@@ -171,4 +177,18 @@ struct container *batch_head(const struct batch *batch, enum line line)
 {
     const struct heap_item *top = heap_top(&batch->line[line]);
     return top ? container_at(top, line) : NULL;
+}
+
+bool lane_is_within_limits(const struct lane *lane)
+{
+    struct resources allowed = member_room(lane->member->queue, lane->member);
+    return resources_fit(lane_request(lane), &allowed);
+}
+
+bool shape_is_possible(struct cluster *cluster, struct shape *shape)
+{
+    if (shape->possible_as_of != cluster->descriptions)
+        shape->possible = node_find(cluster, MEASURE_CAPACITY, &shape->need) != NULL;
+    shape->possible_as_of = cluster->descriptions;
+    return shape->possible;
 }

@@ -60,7 +60,17 @@ struct node {
 struct shape {
     struct room need;
     size_t lane_count;
-    uint64_t unfit_walk; /* The last walk that found no node for it. */
+    size_t waiting_lanes[LINE_COUNT];
+    uint64_t unfit_walk;     /* The last walk that found no node for it. */
+    bool possible;           /* Some known node is large enough... */
+    uint64_t possible_as_of; /* ...as of this many descriptions of nodes. */
+    /* The last search of other queues that found no victims for it. It would fail for the asker's siblings
+     * too. */
+    struct {
+        uint64_t walk;
+        const struct queue *parent;
+        bool owed;
+    } no_victims;
     UT_hash_handle hh;
 };
 
@@ -82,6 +92,14 @@ struct container {
     UT_hash_handle hh;
 };
 
+/* The order of one user's own work. */
+struct ticket {
+    int32_t priority;
+    uint32_t first_index;
+    double served; /* Its job's share, in a fair queue. */
+    uint64_t job;
+};
+
 struct batch {
     struct batch_record record;
     struct job *job;
@@ -91,7 +109,7 @@ struct batch {
     struct batch_standing {
         struct heap_item in_lane;
         int64_t tickets;
-        double served; /* Its job's share, in a fair queue. */
+        struct ticket ticket;
     } standing[LINE_COUNT];
     struct saved_slot saved;
     struct batch *prev, *next;
@@ -120,7 +138,9 @@ struct lane {
     struct lane_standing {
         struct heap batches;
         int64_t tickets;
-        struct lane *prev, *next; /* Among the lanes that have tickets. */
+        struct heap_item in_member;
+        struct ticket head;
+        bool passed; /* By the walk that is under way. */
     } standing[LINE_COUNT];
     bool fresh; /* It has gained tickets since its last turn. */
 
@@ -130,12 +150,11 @@ struct lane {
     struct lane *gather_prev, *gather_next;
 
     struct heap victims[VICTIM_KIND_COUNT]; /* Its containers that have guaranteed room. */
-    int64_t search_after_ms;                /* A long search for victims has just failed. */
-    struct heap_item in_walk;
+
     UT_hash_handle hh;
 };
 
-/* A queue's or member's place in the walk that is under way. */
+/* A queue's or member's place in a line. */
 struct walk_place {
     struct heap below;
     struct heap_item item;
@@ -153,19 +172,32 @@ struct member {
     struct resources masters;
     uint32_t job_count, admitted_count, master_job_count;
     struct heap gates[2]; /* Jobs not yet admitted, without and with a master. */
-    struct walk_place walk;
+    struct walk_place walk[LINE_COUNT];
+    bool rank_stale;
     UT_hash_handle hh;
 };
 
 struct claim;
 
+/* What rebalance.c remembers of a leaf until it changes. */
+struct queue_standing {
+    bool known;
+    bool waits;
+    bool is_owed;   /* It asks for something that fits wholly inside its guarantee. */
+    bool can_spare; /* It could lose a container and still have its guarantee. */
+    double level;
+    int64_t balanced_until_ms; /* Nobody in it could take from another. */
+    int64_t search_after_ms;   /* A long search for victims has just failed. */
+};
+
 struct queue {
-    char name[QUEUE_NAME_SIZE];
+    struct queue_standing standing;
     const struct queue_config *config;
     struct queue *parent, *children, *prev, *next;
     size_t depth;
     bool removed; /* No longer configured: it drains. */
     bool preemptable, stopped, bounded;
+    char name[QUEUE_NAME_SIZE];
     struct resources guarantee, maximum, user_cap;
 
     /* Summed over the queues below. */
@@ -177,12 +209,10 @@ struct queue {
     struct resources masters;
     uint32_t master_user_count, gated_count;
 
-    /* The members' demands in order, kept for one walk. See fair_share.c. */
+    /* The members' demands in order, kept until one changes. See fair_share.c. */
     ARRAY(struct claim) claims;
-    uint64_t claims_walk;
-    struct walk_place walk;
-    uint64_t balanced_walk; /* The last walk that found nobody over the limit... */
-    uint32_t balanced_for;  /* ...with these resources short. */
+    bool claims_known;
+    struct walk_place walk[LINE_COUNT];
 };
 
 struct cluster {
@@ -194,6 +224,7 @@ struct cluster {
     uint64_t effects_generation;
 
     ARRAY(struct node *) nodes; /* By name. */
+    uint64_t descriptions;      /* How often a node has described itself. */
     struct node *sessions;
     struct node *by_silence; /* Longest silent first; not those written off. */
     size_t live_node_count;  /* The length of that list. */
@@ -216,16 +247,20 @@ struct cluster {
     struct resources pending_requested;
     uint64_t launch_serial;
 
-    struct lane *lanes[LINE_COUNT];
-    struct lane *gatherers;
+    ARRAY(struct queue *) busy_queues; /* Leaves that have jobs. */
+    ARRAY(struct member *) stale_members, members_at_limit;
+    ARRAY(struct lane *) passed_lanes;
+    bool shares_changed;    /* So every rank is stale. */
+    struct lane *gatherers; /* Longest without a turn first. */
+    size_t gatherer_count;
     struct heap backoff;
     size_t gated_count;
     bool wants_walk[LINE_COUNT];
     bool room_freed; /* Since the line last stood still. */
     int64_t walk_again_ms;
     uint64_t walk_serial, search_serial;
-    ARRAY(struct queue *) donors; /* Leaves over their guarantee, kept for one walk. */
-    uint64_t donors_walk;
+    size_t search_steps;
+    ARRAY(struct queue *) donors; /* Leaves over their guarantee, while rebalancing. */
 
     struct label_names labels;
 };

@@ -59,6 +59,7 @@ int node_describe(struct cluster *cluster, const struct node_record *record, str
                                    true, &capacity.labels, err)) < 0)
         return rc;
     cluster->names = names;
+    cluster->descriptions++;
     *out = node = node ? node : node_create(cluster, record);
     node->record.description = *description;
     node->capacity = capacity;

@@ -2,6 +2,8 @@
  * sees the donors as they would then stand, and all is restored before anything is done. */
 #include "allocator/core/preempt.h"
 
+#include <math.h>
+
 #include "allocator/core/books.h"
 #include "allocator/core/container.h"
 #include "allocator/core/fair_share.h"
@@ -11,19 +13,12 @@
 #include "allocator/core/queue.h"
 #include "allocator/core/victim.h"
 
-enum {
-    /* A search that fails after this many nodes is not repeated for every event. */
-    LONG_SEARCH_NODES = 256,
-    LONG_SEARCH_PAUSE_MS = 1000,
-};
-
 struct plan {
     struct asker asker;
     struct node *node;
     struct resources room; /* On the node, with the victims gone. */
     ARRAY(struct victim) victims;
     bool took_gathered;
-    size_t nodes_tried;
 };
 
 static void set_aside(struct plan *plan, struct victim victim, bool taken)
@@ -52,12 +47,6 @@ static bool relieves(const struct resources *amounts, const struct resources *re
         if (amounts->of[kind] > 0 && request->of[kind] > 0 && request->of[kind] > room->of[kind])
             return true;
     return false;
-}
-
-static bool within_limits(const struct asker *asker)
-{
-    struct resources allowed = member_room(asker->lane->member->queue, asker->lane->member);
-    return resources_fit(lane_request(asker->lane), &allowed);
 }
 
 /* Whether the donor's containers count against a maximum, or a cap, that stands in the asker's way. */
@@ -129,13 +118,16 @@ static void add_queue(const struct asker *asker, const struct queue *queue, stru
         add_member(asker, member, donors);
 }
 
-static struct donors find_donors(const struct asker *asker)
+/* From this queue only, if one is given. */
+static struct donors find_donors(const struct asker *asker, const struct queue *only)
 {
     struct donors donors = {0};
-    if (!asker->within_queue) {
+    if (only) {
+        add_queue(asker, only, &donors);
+    } else if (!asker->within_queue) {
         ARRAY_FOREACH (queue, &asker->cluster->donors)
             add_queue(asker, *queue, &donors);
-    } else if (asker->may_take_from_users) {
+    } else if (asker->under_limit) {
         add_queue(asker, asker->lane->member->queue, &donors);
     } else {
         add_member(asker, asker->lane->member, &donors);
@@ -147,7 +139,7 @@ static struct donors find_donors(const struct asker *asker)
 static struct victim best_for_limit(const struct asker *asker)
 {
     struct victim best = {0};
-    struct donors donors = find_donors(asker);
+    struct donors donors = find_donors(asker, NULL);
     ARRAY_FOREACH (victim, &donors.firsts)
         if (relieves_limit(asker, victim->lane))
             consider(asker, &best, *victim);
@@ -157,7 +149,8 @@ static struct victim best_for_limit(const struct asker *asker)
 
 static bool is_enough(const struct plan *plan)
 {
-    return resources_fit(lane_request(plan->asker.lane), &plan->room) && within_limits(&plan->asker);
+    return resources_fit(lane_request(plan->asker.lane), &plan->room) &&
+           lane_is_within_limits(plan->asker.lane);
 }
 
 /* A later, larger victim may have made an earlier one needless. */
@@ -180,7 +173,7 @@ static bool try_node(struct plan *plan, struct node *node)
     if (!node || node->searched == search || !node_is_open(node) || !room_fits(need, &node->capacity))
         return false;
     node->searched = search;
-    plan->nodes_tried++;
+    plan->asker.cluster->search_steps++;
     plan->node = node;
     plan->room = node_measure(node, MEASURE_FREE).amounts;
     plan->victims.count = 0;
@@ -241,38 +234,56 @@ static bool try_gathered(struct plan *plan)
     return false;
 }
 
-static bool search(struct plan *plan, struct node *gathered_on)
+static bool search(struct plan *plan, const struct queue *only, struct node *gathered_on)
 {
-    struct cluster *cluster = plan->asker.cluster;
     const struct lane *lane = plan->asker.lane;
     const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
-    struct donors donors = find_donors(&plan->asker);
+    struct donors donors = find_donors(&plan->asker, only);
     bool any = donors.firsts.count > 0;
-    cluster->search_serial++;
     bool found = (any && head && try_node(plan, head->node)) || try_gathered(plan) ||
-                 (any && try_node(plan, node_find_for_owner(cluster, &lane->shape->need))) ||
+                 (any && try_node(plan, node_find_for_owner(plan->asker.cluster, &lane->shape->need))) ||
                  try_donors(plan, &donors) || (any && try_node(plan, gathered_on));
     ARRAY_FREE(&donors.firsts);
     return found;
 }
 
-static bool may_claim_from_queues(struct asker *asker)
+static const struct queue *first_donor_queue(const struct asker *asker, bool owed)
 {
-    struct cluster *cluster = asker->cluster;
-    const struct queue *queue = asker->lane->member->queue;
-    if (queue_level(cluster, queue) >= 1)
-        return false;
-    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
-        if (lane_request(asker->lane)->of[kind] > 0 && queue->guarantee.of[kind] == 0)
-            return false;
-    if (cluster->donors_walk != cluster->walk_serial) {
-        cluster->donors_walk = cluster->walk_serial;
-        cluster->donors.count = 0;
-        ARRAY_FOREACH (donor, &cluster->queues)
-            if ((*donor)->members && (*donor)->preemptable && queue_level(cluster, *donor) > 1)
-                ARRAY_PUSH(&cluster->donors, *donor);
+    const struct queue *first = NULL;
+    ARRAY_FOREACH (slot, &asker->cluster->donors) {
+        const struct queue *queue = *slot;
+        if ((owed || queue->standing.can_spare) &&
+            (!first || (queue->parent == first->parent ? queue->standing.level > first->standing.level
+                                                       : compare_donor_queues(asker, queue, first) > 0)))
+            first = queue;
     }
-    return true;
+    return first;
+}
+
+static bool search_other_queues(struct plan *plan, struct node *gathered_on)
+{
+    const struct lane *lane = plan->asker.lane;
+    const struct queue *queue = lane->member->queue;
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (lane_request(lane)->of[kind] > 0 && queue->guarantee.of[kind] == 0)
+            return false;
+    struct resources left = resources_excess(&queue->guarantee, &queue->taken[LINE_OWN]);
+    bool owed = resources_fit(lane_request(lane), &left);
+    struct shape *shape = lane->shape;
+    uint64_t walk = plan->asker.cluster->walk_serial;
+    if (shape->no_victims.walk == walk && shape->no_victims.parent == queue->parent &&
+        (shape->no_victims.owed || !owed) && !gathered_on)
+        return false;
+    /* The queue that should give first usually can, and then the others need no look. */
+    const struct queue *first = first_donor_queue(&plan->asker, owed);
+    if (first ? search(plan, first, gathered_on) || search(plan, NULL, gathered_on) : try_gathered(plan))
+        return true;
+    if (lane_is_within_limits(lane)) {
+        shape->no_victims.walk = walk;
+        shape->no_victims.parent = queue->parent;
+        shape->no_victims.owed = owed;
+    }
+    return false;
 }
 
 /* The resources, as bits, of which this ask can get no more, for want of room on the right nodes or under a
@@ -302,34 +313,53 @@ static void weigh_users(struct asker *asker)
     if (HASH_COUNT(queue->members) == 1)
         return;
     uint32_t lacking = short_resources(asker);
-    if (queue->balanced_walk == cluster->walk_serial && queue->balanced_for == lacking)
-        return;
     asker->reach = queue_reach(cluster, queue);
     for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
         if (lacking & 1U << kind)
             asker->reach.of[kind] = queue->taken[LINE_OWN].of[kind];
     asker->level = fair_level(cluster, queue, &asker->reach);
     struct resources limit = asker_limit_of(asker, me);
-    if (!is_under_limit(&me->taken[LINE_OWN], &limit))
-        return;
-    for (const struct member *member = queue->members; member && !asker->may_take_from_users;
-         /* It is under its limit, and some user is over. */ member = member->hh.next) {
-        limit = asker_limit_of(asker, member);
-        asker->may_take_from_users = is_over_limit(&member->taken[LINE_OWN], &limit);
-    }
-    if (!asker->may_take_from_users) {
-        queue->balanced_walk = cluster->walk_serial;
-        queue->balanced_for = lacking;
-    }
+    asker->under_limit = is_under_limit(&me->taken[LINE_OWN], &limit);
+    cluster->search_steps += asker->under_limit ? HASH_COUNT(queue->members) : 0;
 }
 
-static bool must_wait_until(struct cluster *cluster, int64_t until_ms)
+static bool outranks_own_work(const struct member *member)
 {
-    if (cluster->now.monotonic_ms >= until_ms)
-        return false;
-    if (!cluster->walk_again_ms || until_ms < cluster->walk_again_ms)
-        cluster->walk_again_ms = until_ms;
-    return true;
+    int32_t asking = INT32_MIN, owning = INT32_MAX;
+    for (const struct lane *lane = member->lanes; lane; lane = lane->hh.next) {
+        const struct lane_standing *standing = &lane->standing[LINE_OWN];
+        if (standing->tickets > 0 && standing->head.priority > asking)
+            asking = standing->head.priority;
+        if (lane->gather_node && standing->head.priority < owning)
+            owning = standing->head.priority;
+        for (size_t kind = 0; kind < VICTIM_KIND_COUNT; kind++) {
+            const struct heap_item *top = heap_top(&lane->victims[kind]);
+            if (top && OWNER_OF(top, struct container, in_victims)->batch->job->record.priority < owning)
+                owning = OWNER_OF(top, struct container, in_victims)->batch->job->record.priority;
+        }
+    }
+    return asking > owning;
+}
+
+bool preempt_may_help_within(struct cluster *cluster, struct queue *queue)
+{
+    double richest = 0, poorest_after = INFINITY;
+    for (const struct member *member = queue->members; member; member = member->hh.next) {
+        if (outranks_own_work(member))
+            return true;
+        struct resources held = member->taken[LINE_OWN];
+        for (const struct lane *lane = member->lanes; lane; lane = lane->hh.next) {
+            struct resources after = member->taken[LINE_OWN];
+            resources_add(&after, lane_request(lane));
+            resources_add(&held, &lane->gathered);
+            if (lane->standing[LINE_OWN].tickets > 0)
+                poorest_after =
+                    fmin(poorest_after,
+                         resources_dominant_share(&after, &cluster->load.capacity) / member->weight);
+        }
+        richest = fmax(richest, resources_dominant_share(&held, &cluster->load.capacity) / member->weight);
+    }
+    return HASH_COUNT(queue->members) > 1 && poorest_after < richest;
 }
 
 static void carry_out(struct plan *plan)
@@ -344,25 +374,21 @@ static void carry_out(struct plan *plan)
     }
 }
 
-struct node *preempt_for(struct cluster *cluster, struct lane *lane, struct node *gathered_on)
+struct node *preempt_for(struct cluster *cluster, struct lane *lane, bool within_queue,
+                         struct node *gathered_on)
 {
-    bool reconnecting = HASH_CNT(by_session, cluster->sessions) < cluster->live_node_count;
-    if ((reconnecting && must_wait_until(cluster, cluster->reconnecting_until_ms)) ||
-        must_wait_until(cluster, lane->search_after_ms))
+    if (!shape_is_possible(cluster, lane->shape))
         return NULL;
     struct plan plan = {.asker = {.cluster = cluster,
                                   .lane = lane,
+                                  .within_queue = within_queue,
                                   .priority = lane_head(lane, LINE_OWN)->job->record.priority}};
-    bool found = may_claim_from_queues(&plan.asker) && search(&plan, gathered_on);
-    if (!found && lane->member->queue->preemptable) {
-        plan.asker.within_queue = true;
+    cluster->search_serial++;
+    if (within_queue)
         weigh_users(&plan.asker);
-        found = search(&plan, gathered_on);
-    }
+    bool found = within_queue ? search(&plan, NULL, gathered_on) : search_other_queues(&plan, gathered_on);
     if (found)
         carry_out(&plan);
-    else if (plan.nodes_tried > LONG_SEARCH_NODES)
-        must_wait_until(cluster, lane->search_after_ms = cluster->now.monotonic_ms + LONG_SEARCH_PAUSE_MS);
     ARRAY_FREE(&plan.victims);
     return found ? plan.node : NULL;
 }

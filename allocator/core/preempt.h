@@ -4,5 +4,10 @@
 #include "allocator/core/model.h"
 
 /* For a lane whose head cannot be placed. Frees enough on one node, and under every limit, and returns that
- * node; or changes nothing and returns NULL. `gathered_on` is where the lane was gathering, if anywhere. */
-struct node *preempt_for(struct cluster *cluster, struct lane *lane, struct node *gathered_on);
+ * node; or changes nothing and returns NULL. Victims come from its own queue, or else from cluster->donors.
+ * `gathered_on` is where the lane was gathering, if anywhere. */
+struct node *preempt_for(struct cluster *cluster, struct lane *lane, bool within_queue,
+                         struct node *gathered_on);
+
+/* A quick test that spares a queue in balance a look at each of its tickets. */
+bool preempt_may_help_within(struct cluster *cluster, struct queue *queue);

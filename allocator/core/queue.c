@@ -1,4 +1,5 @@
 #include "allocator/core/queue.h"
+#include "allocator/core/walk.h"
 
 #include <math.h>
 
@@ -77,9 +78,11 @@ double member_weight(const struct queue *queue, const char *user)
     return 1;
 }
 
-struct member *member_join(struct queue *queue, const char *user)
+struct member *member_join(struct cluster *cluster, struct queue *queue, const char *user)
 {
     struct member *member = member_find(queue, user);
+    if (!queue->members)
+        ARRAY_PUSH(&cluster->busy_queues, queue);
     if (!member) {
         member = xcalloc(1, sizeof *member);
         text_copy(member->user, sizeof member->user, user);
@@ -100,12 +103,19 @@ void member_leave(struct cluster *cluster, struct member *member)
         queue->job_count--;
     if (--member->job_count > 0)
         return;
+    walk_refresh(cluster);
     HASH_DEL(leaf->members, member);
     ARRAY_FREE(&member->gates[0].slots);
     ARRAY_FREE(&member->gates[1].slots);
-    ARRAY_FREE(&member->walk.below.slots);
+    for (size_t line = 0; line < LINE_COUNT; line++)
+        ARRAY_FREE(&member->walk[line].below.slots);
     free(member);
-    if (leaf->removed && !leaf->members)
+    if (leaf->members)
+        return;
+    ARRAY_FOREACH (busy, &cluster->busy_queues)
+        if (*busy == leaf)
+            *busy = cluster->busy_queues.items[--cluster->busy_queues.count];
+    if (leaf->removed)
         queues_rebuild(cluster);
 }
 

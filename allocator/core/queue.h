@@ -26,7 +26,7 @@ struct resources scaled_up(const struct cluster *cluster, const struct resources
 struct member *member_find(const struct queue *queue, const char *user);
 double member_weight(const struct queue *queue, const char *user);
 /* Count a job in, or out. The last one out takes the member with it, and a draining queue too. */
-struct member *member_join(struct queue *queue, const char *user);
+struct member *member_join(struct cluster *cluster, struct queue *queue, const char *user);
 void member_leave(struct cluster *cluster, struct member *member);
 /* What the user may still take under the queue's room and user_limit_factor. `member` may be NULL. */
 struct resources member_room(const struct queue *queue, const struct member *member);

@@ -1,5 +1,6 @@
 /* Builds the queue tree from the configuration, and divides the cluster down it. */
 #include "allocator/core/queue.h"
+#include "allocator/core/walk.h"
 
 /* By name, which puts a parent before its children; a draining queue after a new one of its name. */
 static int compare_queues(const void *a, const void *b)
@@ -37,9 +38,15 @@ static struct queue *queue_create(struct cluster *cluster, const char *name)
     return queue;
 }
 
+static void free_heaps(struct queue *queue)
+{
+    for (size_t line = 0; line < LINE_COUNT; line++)
+        ARRAY_FREE(&queue->walk[line].below.slots);
+}
+
 static void queue_destroy(struct queue *queue)
 {
-    ARRAY_FREE(&queue->walk.below.slots);
+    free_heaps(queue);
     free(queue->claims.items);
     free(queue);
 }
@@ -105,12 +112,13 @@ static void keep_busy_leaves(struct cluster *cluster)
         cluster->queues.items[kept++] = queue;
     }
     cluster->queues.count = kept;
-    ARRAY_FREE(&cluster->root.walk.below.slots);
+    free_heaps(&cluster->root);
     cluster->root = (struct queue){.config = &cluster->root_config, .preemptable = true};
 }
 
 void queues_rebuild(struct cluster *cluster)
 {
+    walk_forget_queues(cluster);
     keep_busy_leaves(cluster);
     size_t kept = cluster->queues.count;
     ARRAY_FOREACH (config, &cluster->config.queues) {
@@ -205,6 +213,7 @@ void queues_resize(struct cluster *cluster)
 {
     cluster->root.guarantee = cluster->root.maximum = cluster->load.capacity;
     divide(cluster, &cluster->root);
+    cluster->shares_changed = true;
 }
 
 void queues_destroy(struct cluster *cluster)
@@ -212,5 +221,6 @@ void queues_destroy(struct cluster *cluster)
     ARRAY_FOREACH (queue, &cluster->queues)
         queue_destroy(*queue);
     ARRAY_FREE(&cluster->queues);
-    ARRAY_FREE(&cluster->root.walk.below.slots);
+    ARRAY_FREE(&cluster->busy_queues);
+    free_heaps(&cluster->root);
 }

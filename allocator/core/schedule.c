@@ -1,12 +1,13 @@
-/* One scheduling pass: holds, then the line, then borrowers. */
+/* One scheduling pass: holds, then the line, then preemption for those whom the line could not serve, then
+ * borrowers. */
 #include "allocator/core/container.h"
 #include "allocator/core/gate.h"
 #include "allocator/core/gather.h"
 #include "allocator/core/hold.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
-#include "allocator/core/preempt.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/rebalance.h"
 #include "allocator/core/walk.h"
 
 enum turn {
@@ -15,19 +16,12 @@ enum turn {
     TURN_RESTART, /* Room has come free that an earlier ticket might use. */
 };
 
-struct pass {
+struct walk {
     struct cluster *cluster;
-    size_t budget;
-    bool anyone_passed;
+    enum line line;
+    struct shape *hopeful; /* No shape before this one, in the cluster's list, can gain from the walk. */
     ARRAY(const struct room *) heads; /* The first ticket of each sort that fitted nowhere. */
 };
-
-static struct container *head_with_record(struct cluster *cluster, struct lane *lane, enum line line)
-{
-    struct batch *batch = lane_head(lane, line);
-    struct container *container = batch_head(batch, line);
-    return container ? container : container_create_next(cluster, batch);
-}
 
 /* A ticket that waits for a GPU or a label is not in the way of one that waits for a large plain node. */
 static bool compete_for_nodes(const struct room *a, const struct room *b)
@@ -38,105 +32,123 @@ static bool compete_for_nodes(const struct room *a, const struct room *b)
     return memcmp(&a->labels, &b->labels, sizeof a->labels) == 0;
 }
 
-static bool becomes_head(struct pass *pass, const struct room *need)
+static bool would_be_head(const struct walk *walk, struct shape *shape)
 {
-    ARRAY_FOREACH (head, &pass->heads)
-        if (compete_for_nodes(*head, need))
+    ARRAY_FOREACH (head, &walk->heads)
+        if (compete_for_nodes(*head, &shape->need))
             return false;
-    if (!node_find(pass->cluster, MEASURE_CAPACITY, need))
-        return false;
-    ARRAY_PUSH(&pass->heads, need);
-    return true;
+    return shape_is_possible(walk->cluster, shape);
 }
 
-static struct node *find_guaranteed_room(struct cluster *cluster, struct lane *lane, struct node *gathered_on)
+/* Room only shrinks during a walk, so a shape that fitted nowhere is not looked for again. */
+static struct node *find_room(const struct walk *walk, struct shape *shape)
 {
-    struct shape *shape = lane->shape;
-    if (!gathered_on && shape->unfit_walk == cluster->walk_serial)
+    if (shape->unfit_walk == walk->cluster->walk_serial)
         return NULL;
-    const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
-    if (head && head->node && node_fits(head->node, MEASURE_FREE, &shape->need))
-        return head->node;
-    if (gathered_on && node_fits(gathered_on, MEASURE_FREE, &shape->need))
-        return gathered_on;
-    struct node *node = node_find_for_owner(cluster, &shape->need);
+    struct node *node = walk->line == LINE_OWN ? node_find_for_owner(walk->cluster, &shape->need)
+                                               : node_find(walk->cluster, MEASURE_LENDABLE, &shape->need);
     if (!node)
-        shape->unfit_walk = cluster->walk_serial;
+        shape->unfit_walk = walk->cluster->walk_serial;
     return node;
 }
 
-static enum turn serve_owner(struct pass *pass, struct lane *lane)
+static struct node *find_guaranteed_room(const struct walk *walk, struct lane *lane, struct node *gathered_on)
 {
-    struct cluster *cluster = pass->cluster;
-    struct node *former = lane->gather_node;
+    const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
+    if (head && head->node && node_fits(head->node, MEASURE_FREE, &lane->shape->need))
+        return head->node;
+    if (gathered_on && node_fits(gathered_on, MEASURE_FREE, &lane->shape->need))
+        return gathered_on;
+    return find_room(walk, lane->shape);
+}
+
+static enum turn serve_owner(struct walk *walk, struct lane *lane)
+{
+    struct cluster *cluster = walk->cluster;
+    struct node *former = lane->gather_node, *node = NULL;
     struct resources gathered = lane->gathered;
-    struct resources allowed = member_room(lane->member->queue, lane->member);
-    bool within_limits = resources_fit(lane_request(lane), &allowed);
+    bool within_limits = lane_is_within_limits(lane), crowded_out = false;
 
     gather_set(cluster, lane, NULL, NULL); /* What it has gathered is its own to use. */
-    struct node *node = within_limits ? find_guaranteed_room(cluster, lane, former) : NULL;
-    bool preempted = !node && (node = preempt_for(cluster, lane, former));
-    if (node) {
-        container_grant(cluster, head_with_record(cluster, lane, LINE_OWN), node);
-        lane->fresh = true;
+    if (within_limits && (node = find_guaranteed_room(walk, lane, former))) {
+        container_grant(cluster, container_at_head(cluster, lane, LINE_OWN), node);
     } else {
+        bool head = within_limits && would_be_head(walk, lane->shape);
+        if (head)
+            ARRAY_PUSH(&walk->heads, &lane->shape->need);
         /* Holds stay as they are until room is freed, so that free room is what headroom says it is. */
-        bool head = within_limits && becomes_head(pass, &lane->shape->need);
         if (former && !cluster->room_freed)
             gather_set(cluster, lane, former, &gathered);
         else if (within_limits && (former || (head && (cluster->room_freed || lane->fresh))))
             gather_on_best_node(cluster, lane, former);
-        lane->fresh = false;
+        crowded_out = gather_trim(cluster);
     }
+    lane->fresh = node != NULL;
     bool moved = former && former != (node ? node : lane->gather_node);
     if (moved)
         node_gained_room(cluster, former);
-    if (preempted || (moved && pass->anyone_passed))
+    if (moved || crowded_out)
         return TURN_RESTART;
     return node ? TURN_SERVED : TURN_PASSED;
 }
 
-static enum turn serve_borrower(struct pass *pass, struct lane *lane)
+static enum turn serve_borrower(const struct walk *walk, struct lane *lane)
 {
-    struct cluster *cluster = pass->cluster;
-    struct shape *shape = lane->shape;
-    if (shape->unfit_walk == cluster->walk_serial)
-        return TURN_PASSED;
     /* Where its guaranteed room is gathering, it can later be promoted in place. */
     struct node *node = lane->gather_node;
-    if (!node || !node_fits(node, MEASURE_LENDABLE, &shape->need))
-        node = node_find(cluster, MEASURE_LENDABLE, &shape->need);
-    if (!node) {
-        shape->unfit_walk = cluster->walk_serial;
+    if (!node || !node_fits(node, MEASURE_LENDABLE, &lane->shape->need))
+        node = find_room(walk, lane->shape);
+    if (!node)
         return TURN_PASSED;
-    }
-    container_launch(cluster, head_with_record(cluster, lane, LINE_BORROW), node, true);
+    container_launch(walk->cluster, container_at_head(walk->cluster, lane, LINE_BORROW), node, true);
     return TURN_SERVED;
 }
 
-static void walk_line(struct pass *pass, enum line line)
+/* Lets a walk stop once the room is gone, however many still wait. */
+static bool anyone_may_gain(struct walk *walk)
 {
-    struct cluster *cluster = pass->cluster;
-    bool again = false, anyone_served = false;
-    pass->anyone_passed = false;
-    pass->heads.count = 0;
-    walk_begin(cluster, line);
-    for (struct lane *lane; !again && (lane = walk_next(cluster, line));) {
-        enum turn turn = (line == LINE_OWN ? serve_owner : serve_borrower)(pass, lane);
-        pass->anyone_passed |= turn == TURN_PASSED;
-        anyone_served |= turn == TURN_SERVED;
-        pass->budget -= turn != TURN_PASSED;
-        again = turn == TURN_RESTART || pass->budget == 0;
-        if (!again)
-            walk_advance(cluster, line, lane, turn == TURN_SERVED);
+    for (struct shape *shape; (shape = walk->hopeful); walk->hopeful = shape->hh.next)
+        if (shape->waiting_lanes[walk->line] > 0 &&
+            (find_room(walk, shape) || (walk->line == LINE_OWN && would_be_head(walk, shape))))
+            return true;
+    return walk->line == LINE_OWN && gather_any_complete(walk->cluster);
+}
+
+/* Returns whether it came to the end of the line. */
+static bool walk_line(struct cluster *cluster, enum line line, size_t *budget)
+{
+    struct walk walk = {.cluster = cluster, .line = line, .hopeful = cluster->shapes};
+    enum turn turn = TURN_SERVED;
+    cluster->walk_serial++;
+    for (struct lane *lane;
+         *budget > 0 && turn != TURN_RESTART && (lane = walk_next(cluster, &cluster->root, line));) {
+        turn = line == LINE_OWN ? serve_owner(&walk, lane) : serve_borrower(&walk, lane);
+        if (turn != TURN_PASSED) {
+            (*budget)--;
+            continue;
+        }
+        walk_pass(cluster, lane, line);
+        if (!anyone_may_gain(&walk))
+            break;
     }
-    walk_end(cluster);
-    /* A grant can put a queue or a user over its share, and so give those who were passed someone to take
-     * from. */
-    again |= line == LINE_OWN && ((anyone_served && pass->anyone_passed) || cluster->unsettled.count > 0);
-    cluster->wants_walk[line] = again;
-    if (line == LINE_OWN && !again)
-        cluster->room_freed = false;
+    walk_end(cluster, line);
+    ARRAY_FREE(&walk.heads);
+    return *budget > 0 && turn != TURN_RESTART;
+}
+
+static void serve_owners(struct cluster *cluster, size_t *budget)
+{
+    holds_settle(cluster);
+    gates_open(cluster);
+    if (!walk_line(cluster, LINE_OWN, budget) || cluster->unsettled.count > 0)
+        return;
+    if (rebalance(cluster)) {
+        (*budget)--;
+        return;
+    }
+    if (cluster->room_freed)
+        gather_top_up(cluster);
+    cluster->wants_walk[LINE_OWN] = cluster->room_freed = false;
 }
 
 bool cluster_wants_pass(const struct cluster *cluster)
@@ -146,15 +158,10 @@ bool cluster_wants_pass(const struct cluster *cluster)
 
 void cluster_schedule(struct cluster *cluster, size_t budget)
 {
-    struct pass pass = {.cluster = cluster, .budget = budget};
-    while (pass.budget > 0 && cluster_wants_pass(cluster)) {
-        if (cluster->wants_walk[LINE_OWN]) {
-            holds_settle(cluster);
-            gates_open(cluster);
-            walk_line(&pass, LINE_OWN);
-        } else {
-            walk_line(&pass, LINE_BORROW);
-        }
+    while (budget > 0 && cluster_wants_pass(cluster)) {
+        if (cluster->wants_walk[LINE_OWN])
+            serve_owners(cluster, &budget);
+        else if (walk_line(cluster, LINE_BORROW, &budget))
+            cluster->wants_walk[LINE_BORROW] = false;
     }
-    ARRAY_FREE(&pass.heads);
 }

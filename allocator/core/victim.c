@@ -25,22 +25,21 @@ static const struct queue *child_towards(const struct queue *ancestor, const str
     return queue;
 }
 
-/* A donor gives only while it is over its share, and only what lessens that debt in some resource. Unless the
- * ask is `owed` in full, it must also be left with its share. */
-static bool donor_can_spare(struct resources taken, const struct resources *share, struct victim victim,
-                            bool owed)
+bool donor_can_spare(const struct resources *taken, const struct resources *share,
+                     const struct resources *amounts, bool owed)
 {
-    const struct resources *amounts = victim_amounts(victim);
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (amounts->of[kind] > 0 && taken->of[kind] - (owed ? 1 : amounts->of[kind]) >= share->of[kind])
+            return true;
+    return false;
+}
+
+static bool may_give(struct resources taken, const struct resources *share, struct victim victim, bool owed)
+{
     if (!victim.container)
-        resources_add(&taken, amounts); /* A gathering hold is in nobody's books but the node's. */
-    bool lessens_debt = false, keeps_share = false;
-    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++) {
-        if (taken.of[kind] == 0)
-            continue;
-        lessens_debt |= amounts->of[kind] > 0 && taken.of[kind] > share->of[kind];
-        keeps_share |= amounts->of[kind] > 0 && taken.of[kind] - amounts->of[kind] >= share->of[kind];
-    }
-    return lessens_debt && (owed || keeps_share || !victim.container);
+        resources_add(&taken,
+                      victim_amounts(victim)); /* A gathering hold is in nobody's books but the node's. */
+    return donor_can_spare(&taken, share, victim_amounts(victim), owed || !victim.container);
 }
 
 static bool fits_within(const struct resources *request, const struct resources *taken,
@@ -64,7 +63,7 @@ static bool permitted_between_queues(const struct asker *asker, struct victim vi
         owed &= fits_within(request, &mine->taken[LINE_OWN], &mine->guarantee);
     }
     for (; theirs != top; theirs = theirs->parent)
-        if (!donor_can_spare(theirs->taken[LINE_OWN], &theirs->guarantee, victim, owed))
+        if (!may_give(theirs->taken[LINE_OWN], &theirs->guarantee, victim, owed))
             return false;
     return true;
 }
@@ -77,12 +76,12 @@ struct resources asker_limit_of(const struct asker *asker, const struct member *
 static bool permitted_between_users(const struct asker *asker, struct victim victim)
 {
     const struct member *me = asker->lane->member, *donor = victim.lane->member;
-    if (!asker->may_take_from_users)
+    if (!asker->under_limit)
         return false;
     struct resources my_limit = asker_limit_of(asker, me), their_limit = asker_limit_of(asker, donor);
     struct resources after = me->taken[LINE_OWN];
     resources_add(&after, lane_request(asker->lane));
-    if (!donor_can_spare(donor->taken[LINE_OWN], &their_limit, victim, resources_fit(&after, &my_limit)))
+    if (!may_give(donor->taken[LINE_OWN], &their_limit, victim, resources_fit(&after, &my_limit)))
         return false;
     /* It must leave the two more even than they were, or they could take turns for ever. */
     return !victim.container ||

@@ -10,7 +10,7 @@ struct asker {
     bool within_queue; /* Looks to its own queue, not to others. */
 
     /* Within a queue. */
-    bool may_take_from_users; /* It is under its limit, and some user is over. */
+    bool under_limit;
     double level;
     struct resources reach;
 };
@@ -26,6 +26,10 @@ static inline const struct resources *victim_amounts(struct victim victim)
     return victim.container ? lane_request(victim.lane) : &victim.lane->gathered;
 }
 
+/* A donor gives only while it is over its share, and only what lessens that debt in some resource. Unless the
+ * ask is `owed` in full, it must also be left with its share. */
+bool donor_can_spare(const struct resources *taken, const struct resources *share,
+                     const struct resources *amounts, bool owed);
 bool victim_is_permitted(const struct asker *asker, struct victim victim);
 /* Positive if the first queue, or user, should give before the second. */
 int compare_donor_queues(const struct asker *asker, const struct queue *a, const struct queue *b);

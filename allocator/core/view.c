@@ -97,7 +97,7 @@ size_t view_queue_users(struct cluster *cluster, size_t position, struct user_vi
 {
     struct queue *queue = cluster->queues.items[position];
     struct resources reach = queue_reach(cluster, queue);
-    double level = fair_level_now(cluster, queue, &reach);
+    double level = fair_level(cluster, queue, &reach);
     size_t count = 0;
     for (const struct member *member = queue->members; member && count < wanted; member = member->hh.next) {
         struct resources limit = fair_limit(cluster, queue, member->weight, level, &reach);

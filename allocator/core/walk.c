@@ -9,9 +9,9 @@
 /* How much a queue with no guarantee counts for when lent capacity is shared. */
 static const double LEAST_BORROWING_WEIGHT = 0.01;
 
-static struct lane *lane_at(const struct heap_item *item)
+static struct lane_standing *standing_at(const struct heap_item *item)
 {
-    return OWNER_OF(item, struct lane, in_walk);
+    return OWNER_OF(item, struct lane_standing, in_member);
 }
 
 static struct walk_place *place_at(const struct heap_item *item)
@@ -19,17 +19,10 @@ static struct walk_place *place_at(const struct heap_item *item)
     return OWNER_OF(item, struct walk_place, item);
 }
 
-static bool lane_owns_first(const struct heap_item *a, const struct heap_item *b)
+static bool lane_order(const struct heap_item *a, const struct heap_item *b)
 {
-    return batch_before(lane_head(lane_at(a), LINE_OWN), lane_head(lane_at(b), LINE_OWN), LINE_OWN);
+    return ticket_before(&standing_at(a)->head, &standing_at(b)->head);
 }
-
-static bool lane_borrows_first(const struct heap_item *a, const struct heap_item *b)
-{
-    return batch_before(lane_head(lane_at(a), LINE_BORROW), lane_head(lane_at(b), LINE_BORROW), LINE_BORROW);
-}
-
-static heap_order *const lane_order[LINE_COUNT] = {lane_owns_first, lane_borrows_first};
 
 static bool place_order(const struct heap_item *a, const struct heap_item *b)
 {
@@ -41,16 +34,14 @@ static bool place_order(const struct heap_item *a, const struct heap_item *b)
 
 static void rank_member(const struct cluster *cluster, enum line line, struct member *member)
 {
-    struct walk_place *place = &member->walk;
+    struct walk_place *place = &member->walk[line];
     const struct heap_item *top = heap_top(&place->below);
-    if (!top) {
-        heap_remove(&member->queue->walk.below, &place->item, place_order);
-        return;
+    if (top) {
+        bool by_share = line == LINE_BORROW || place->at_limit || member->queue->config->fair;
+        place->served = by_share ? member_share(cluster, member, line) : 0;
+        place->oldest = standing_at(top)->head.job;
     }
-    bool by_share = line == LINE_BORROW || place->at_limit || member->queue->config->fair;
-    place->served = by_share ? member_share(cluster, member, line) : 0;
-    place->oldest = lane_head(lane_at(top), line)->record.job;
-    heap_place(&member->queue->walk.below, &place->item, place_order);
+    (top ? heap_place : heap_remove)(&member->queue->walk[line].below, &place->item, place_order);
 }
 
 static double borrowing_level(const struct cluster *cluster, const struct queue *queue)
@@ -62,15 +53,13 @@ static double borrowing_level(const struct cluster *cluster, const struct queue 
 
 static void rank_queue(const struct cluster *cluster, enum line line, struct queue *queue)
 {
-    struct walk_place *place = &queue->walk;
+    struct walk_place *place = &queue->walk[line];
     const struct heap_item *top = heap_top(&place->below);
-    if (!top) {
-        heap_remove(&queue->parent->walk.below, &place->item, place_order);
-        return;
+    if (top) {
+        place->served = line == LINE_OWN ? queue_level(cluster, queue) : borrowing_level(cluster, queue);
+        place->oldest = place_at(top)->oldest;
     }
-    place->served = line == LINE_OWN ? queue_level(cluster, queue) : borrowing_level(cluster, queue);
-    place->oldest = place_at(top)->oldest;
-    heap_place(&queue->parent->walk.below, &place->item, place_order);
+    (top ? heap_place : heap_remove)(&queue->parent->walk[line].below, &place->item, place_order);
 }
 
 static void rank_path(const struct cluster *cluster, enum line line, struct member *member)
@@ -80,69 +69,107 @@ static void rank_path(const struct cluster *cluster, enum line line, struct memb
         rank_queue(cluster, line, queue);
 }
 
-void walk_begin(struct cluster *cluster, enum line line)
+void walk_update_member(struct cluster *cluster, struct member *member)
 {
-    cluster->walk_serial++;
-    struct lane *lane;
-    DL_FOREACH2 (cluster->lanes[line], lane, standing[line].next) {
-        struct member *member = lane->member;
-        member->walk.at_limit = false;
-        heap_place(&member->walk.below, &lane->in_walk, lane_order[line]);
-        if (heap_top(&member->walk.below) != &lane->in_walk)
-            continue;
-        rank_member(cluster, line, member);
-        const struct heap_item *changed = &member->walk.item;
-        for (struct queue *queue = member->queue; queue->parent && heap_top(&queue->walk.below) == changed;
-             changed = &queue->walk.item, queue = queue->parent)
-            rank_queue(cluster, line, queue);
+    if (!member->rank_stale)
+        ARRAY_PUSH(&cluster->stale_members, member);
+    member->rank_stale = true;
+    member->queue->standing.known = false;
+}
+
+static void place_lane(struct lane *lane, enum line line)
+{
+    struct lane_standing *standing = &lane->standing[line];
+    const struct batch *head = standing->passed ? NULL : lane_head(lane, line);
+    if (head)
+        standing->head = head->standing[line].ticket;
+    (head ? heap_place : heap_remove)(&lane->member->walk[line].below, &standing->in_member, lane_order);
+}
+
+void walk_update_lane(struct cluster *cluster, struct lane *lane, enum line line)
+{
+    place_lane(lane, line);
+    walk_update_member(cluster, lane->member);
+}
+
+void walk_refresh(struct cluster *cluster)
+{
+    if (cluster->shares_changed) {
+        ARRAY_FOREACH (queue, &cluster->queues) {
+            (*queue)->claims_known = false;
+            (*queue)->standing.search_after_ms = 0;
+            for (struct member *member = (*queue)->members; member; member = member->hh.next)
+                walk_update_member(cluster, member);
+        }
     }
+    cluster->shares_changed = false;
+    ARRAY_FOREACH (member, &cluster->stale_members) {
+        (*member)->rank_stale = false;
+        for (enum line line = 0; line < LINE_COUNT; line++)
+            rank_path(cluster, line, *member);
+    }
+    cluster->stale_members.count = 0;
+}
+
+void walk_forget_queues(struct cluster *cluster)
+{
+    for (enum line line = 0; line < LINE_COUNT; line++) {
+        heap_clear(&cluster->root.walk[line].below);
+        ARRAY_FOREACH (queue, &cluster->queues)
+            heap_clear(&(*queue)->walk[line].below);
+    }
+    cluster->shares_changed = true;
 }
 
 static bool has_reached_limit(struct cluster *cluster, const struct member *member)
 {
+    if (resources_are_zero(&member->taken[LINE_OWN]))
+        return false;
     struct resources reach = queue_reach(cluster, member->queue);
     double level = fair_level(cluster, member->queue, &reach);
     struct resources limit = fair_limit(cluster, member->queue, member->weight, level, &reach);
     return !is_under_limit(&member->taken[LINE_OWN], &limit);
 }
 
-struct lane *walk_next(struct cluster *cluster, enum line line)
+struct lane *walk_next(struct cluster *cluster, struct queue *top, enum line line)
 {
-    while (heap_top(&cluster->root.walk.below)) {
-        struct queue *queue = &cluster->root;
+    walk_refresh(cluster);
+    while (heap_top(&top->walk[line].below)) {
+        struct queue *queue = top;
         while (queue->children)
-            queue = OWNER_OF(place_at(heap_top(&queue->walk.below)), struct queue, walk);
-        struct member *member = OWNER_OF(place_at(heap_top(&queue->walk.below)), struct member, walk);
+            queue = OWNER_OF(place_at(heap_top(&queue->walk[line].below)) - line, struct queue, walk);
+        struct walk_place *place = place_at(heap_top(&queue->walk[line].below));
+        struct member *member = OWNER_OF(place - line, struct member, walk);
         /* During a walk limits only fall and use only rises, so it is enough to test whoever comes to the
          * front. */
-        bool contested = line == LINE_OWN && queue->walk.below.slots.count > 1 && !member->walk.at_limit;
+        bool contested = line == LINE_OWN && queue->walk[line].below.slots.count > 1 && !place->at_limit;
         if (!contested || !has_reached_limit(cluster, member))
-            return lane_at(heap_top(&member->walk.below));
-        member->walk.at_limit = true;
+            return OWNER_OF(standing_at(heap_top(&place->below)) - line, struct lane, standing);
+        place->at_limit = true;
+        ARRAY_PUSH(&cluster->members_at_limit, member);
         rank_path(cluster, line, member);
     }
     return NULL;
 }
 
-void walk_advance(struct cluster *cluster, enum line line, struct lane *lane, bool served)
+void walk_pass(struct cluster *cluster, struct lane *lane, enum line line)
 {
-    bool stays = served && lane_head(lane, line);
-    (stays ? heap_place : heap_remove)(&lane->member->walk.below, &lane->in_walk, lane_order[line]);
+    lane->standing[line].passed = true;
+    ARRAY_PUSH(&cluster->passed_lanes, lane);
+    place_lane(lane, line);
     rank_path(cluster, line, lane->member);
 }
 
-static void clear_queue(struct queue *queue)
+void walk_end(struct cluster *cluster, enum line line)
 {
-    ARRAY_FOREACH (item, &queue->walk.below.slots) {
-        if (queue->children)
-            clear_queue(OWNER_OF(place_at(*item), struct queue, walk));
-        else
-            heap_clear(&place_at(*item)->below);
+    ARRAY_FOREACH (member, &cluster->members_at_limit) {
+        (*member)->walk[line].at_limit = false;
+        rank_path(cluster, line, *member);
     }
-    heap_clear(&queue->walk.below);
-}
-
-void walk_end(struct cluster *cluster)
-{
-    clear_queue(&cluster->root);
+    ARRAY_FOREACH (lane, &cluster->passed_lanes) {
+        (*lane)->standing[line].passed = false;
+        place_lane(*lane, line);
+        rank_path(cluster, line, (*lane)->member);
+    }
+    cluster->members_at_limit.count = cluster->passed_lanes.count = 0;
 }

@@ -1,13 +1,21 @@
-/* Goes through a line in order: queue by level, then user limit, then age. Serving a ticket changes the
- * order, so the walk is a heap at each level of the tree. While it lasts, only the lane that it gave may
- * change. */
+/* Goes through a line in order: queue by level, then user limit, then age.
+ *
+ * Each level of the tree keeps a heap of what waits below it. A walk takes out the lanes that it passes and
+ * puts them back at its end, so it costs what it visits, not what waits. */
 #pragma once
 
 #include "allocator/core/model.h"
 
-void walk_begin(struct cluster *cluster, enum line line);
-/* The lane whose turn it is. NULL at the end. */
-struct lane *walk_next(struct cluster *cluster, enum line line);
-/* After that lane's head was served, or if it cannot be: then the lane has no further turn. */
-void walk_advance(struct cluster *cluster, enum line line, struct lane *lane, bool served);
-void walk_end(struct cluster *cluster);
+/* Call when the lane's head may have changed, or the member's use. */
+void walk_update_lane(struct cluster *cluster, struct lane *lane, enum line line);
+void walk_update_member(struct cluster *cluster, struct member *member);
+/* Brings the heaps up to date with those calls. Do so before freeing a member. */
+void walk_refresh(struct cluster *cluster);
+/* Before the tree is rebuilt. */
+void walk_forget_queues(struct cluster *cluster);
+
+/* The lane beneath `top` whose turn it is. NULL at the end. */
+struct lane *walk_next(struct cluster *cluster, struct queue *top, enum line line);
+/* The lane has no further turn in this walk. */
+void walk_pass(struct cluster *cluster, struct lane *lane, enum line line);
+void walk_end(struct cluster *cluster, enum line line);

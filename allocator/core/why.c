@@ -186,7 +186,7 @@ static void explain_standing(struct explanation *why, const struct batch *batch)
 
     struct resources reach = queue_reach(why->cluster, queue);
     struct resources limit =
-        fair_limit(why->cluster, queue, member->weight, fair_level_now(why->cluster, queue, &reach), &reach);
+        fair_limit(why->cluster, queue, member->weight, fair_level(why->cluster, queue, &reach), &reach);
     if (HASH_COUNT(queue->members) > 1 && !is_under_limit(&member->taken[LINE_OWN], &limit))
         add_reason(why, "user_at_fair_share", "Users under their share are served first.",
                    "user %s has %s, and a fair share of queue %s is %s", member->user,

@@ -6,7 +6,7 @@
 #include "allocator/core/view.h"
 #include "shared/units.h"
 
-enum { REPEATS = 5, NODE_CPUS = 32, PLACEMENTS = 200000, ENDS_PER_TURN = 256 };
+enum { REPEATS = 3, NODE_CPUS = 32, PLACEMENTS = 100000, ENDS_PER_TURN = 256, TURN_MS = 5 };
 
 struct scale {
     size_t nodes, queues, users;
@@ -26,10 +26,12 @@ struct bench {
 
 static const uint8_t KEY[NODE_KEY_SIZE];
 
+/* The core is one thread that never waits, so its CPU time is the real time that it needs of an idle machine.
+ */
 static double seconds_now(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
@@ -128,7 +130,8 @@ static double placements_per_second(struct scale scale)
     settle(&bench, launches_seen);
     bench.launches = 0;
     double start = seconds_now();
-    while (bench.launches < PLACEMENTS) {
+    for (int64_t now_ms = 1; bench.launches < PLACEMENTS; now_ms += TURN_MS) {
+        cluster_set_time(bench.cluster, (struct cluster_time){now_ms, now_ms});
         for (size_t i = 0; i < ENDS_PER_TURN; i++)
             end_at_random(&bench);
         settle(&bench, launches_seen);

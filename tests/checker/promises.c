@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "allocator/core/line.h"
 #include "allocator/core/node.h"
 #include "tests/checker/checker.h"
 
@@ -36,18 +35,26 @@ bool checked_lane_could_own(const struct cluster *cluster, const struct lane *la
     return false;
 }
 
+static int check_batch_is_still(const struct cluster *cluster, const struct batch *batch, struct err *err)
+{
+    if (batch->standing[LINE_OWN].tickets > 0 && checked_lane_could_own(cluster, batch->lane))
+        return err_set(err, -EINVAL, "job %" PRIu64 " waits beside guaranteed room that it could use",
+                       batch->record.job);
+    ARRAY_FOREACH (node, &cluster->nodes)
+        if (batch->standing[LINE_BORROW].tickets > 0 &&
+            node_fits(*node, MEASURE_LENDABLE, &batch->lane->shape->need))
+            return err_set(err, -EINVAL, "job %" PRIu64 " waits beside room that %s would lend it",
+                           batch->record.job, node_name(*node));
+    return 0;
+}
+
 int check_line_is_still(const struct cluster *cluster, struct err *err)
 {
-    const struct lane *lane;
-    DL_FOREACH2 (cluster->lanes[LINE_OWN], lane, standing[LINE_OWN].next)
-        if (checked_lane_could_own(cluster, lane))
-            return err_set(err, -EINVAL, "job %" PRIu64 " waits beside guaranteed room that it could use",
-                           lane_head(lane, LINE_OWN)->record.job);
+    for (const struct job *job = cluster->jobs; job; job = job->hh.next)
+        for (const struct batch *batch = job->batches; batch; batch = batch->next)
+            if (check_batch_is_still(cluster, batch, err) < 0)
+                return -EINVAL;
     ARRAY_FOREACH (node, &cluster->nodes) {
-        DL_FOREACH2 (cluster->lanes[LINE_BORROW], lane, standing[LINE_BORROW].next)
-            if (node_fits(*node, MEASURE_LENDABLE, &lane->shape->need))
-                return err_set(err, -EINVAL, "job %" PRIu64 " waits beside room that %s would lend it",
-                               lane_head(lane, LINE_BORROW)->record.job, node_name(*node));
         struct resources room = checked_free_room(*node);
         const struct container *container;
         DL_FOREACH2 ((*node)->containers, container, node_next)
