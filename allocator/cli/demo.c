@@ -146,7 +146,7 @@ static bool borrowers_are_placed(const struct stage *stage)
 static int overstate_cpus(struct demo *demo, struct err *err)
 {
     long claimed = 2 * sysconf(_SC_NPROCESSORS_ONLN) + 2;
-    say(demo, "This machine is busy: other programs leave the node only %s CPUs to lend.",
+    say(demo, "This machine is busy: other programs leave the node %s CPUs to lend.",
         cpus_text(field_usage(demo->stage.status, "lendable").cpu_milli).text);
     say(demo, "To go on, its agent restarts and claims %ld CPUs. The borrowers will get little of that.",
         claimed);

@@ -152,7 +152,7 @@ int stage_clear(struct stage *stage, struct err *err)
         rc = end_jobs(stage, err);
         local_cluster_stop(&stage->cluster);
     }
-    if (stage->folder && nftw(stage->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0)
+    if (stage->folder && nftw(stage->folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS) < 0)
         rc = err_errno(err, "remove %s", stage->folder);
     for (enum cue cue = 0; cue < CUE_COUNT; cue++)
         stage_cue(stage, cue);
