@@ -171,6 +171,9 @@ void lend(struct world *world, const char *node, const char *amounts)
 int try_submit(struct world *world, struct ask ask, uint64_t *id, struct err *err)
 {
     struct job_spec spec = {.user = ask.user ? ask.user : "u",
+                            .group_count = ask.group != NULL,
+                            .groups = &ask.group,
+                            .by_admin = ask.by_admin,
                             .queue = ask.queue,
                             .class = ask.class,
                             .priority = ask.priority,
@@ -182,7 +185,8 @@ int try_submit(struct world *world, struct ask ask, uint64_t *id, struct err *er
     if (ask.label)
         text_copy(spec.labels.names[spec.labels.count++], NAME_SIZE, ask.label);
     int rc = cluster_submit(world->cluster, &spec, id, err);
-    world_settle(world);
+    if (!ask.with_next)
+        world_settle(world);
     return rc;
 }
 

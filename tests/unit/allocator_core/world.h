@@ -22,11 +22,12 @@ struct world {
 
 /* What is left out gets a default: user "u", one flexible container. */
 struct ask {
-    const char *size, *user, *queue, *label;
+    const char *size, *user, *queue, *label, *group;
     enum job_class class;
     int32_t priority;
     uint32_t count;
-    bool master, no_requeue, wait_for_node;
+    bool master, no_requeue, wait_for_node, by_admin;
+    bool with_next; /* The scheduler does not run until the next step. */
 };
 
 int world_setup(void **state);
