@@ -24,7 +24,8 @@ static struct resources demand_of(struct cluster *cluster, const struct member *
     struct resources demand = member->taken[LINE_OWN];
     for (const struct lane *lane = member->lanes; lane; lane = lane->hh.next) {
         int64_t tickets = lane->standing[LINE_OWN].tickets;
-        if (tickets == 0 || !shape_is_possible(cluster, lane->shape))
+        if (tickets == 0 || !resources_fit(lane_request(lane), &member->queue->maximum) ||
+            !shape_is_possible(cluster, lane->shape))
             continue;
         struct resources left = resources_excess(&member->queue->user_cap, &demand);
         int64_t allowed = resources_count_fitting(lane_request(lane), &left);

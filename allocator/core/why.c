@@ -140,8 +140,11 @@ static bool explain_limit(struct explanation *why, const struct resources *reque
         return false;
     resources_cap(&cap, &member->queue->maximum);
     resources_cap(&left, &cap);
-    add_numbers(add_reason(why, "user_limit",
-                           "It gets its turn when the user's containers end, or user_limit_factor is raised.",
+    const char *remedy =
+        resources_fit(request, &cap)
+            ? "It gets its turn when the user's containers end, or user_limit_factor is raised."
+            : "Ask for less, use another queue, or have user_limit_factor raised.";
+    add_numbers(add_reason(why, "user_limit", remedy,
                            "it needs %s, and user %s has %s of the %s that one user may have in queue %s",
                            amounts(why, request).text, member->user,
                            amounts(why, &member->taken[LINE_OWN]).text, amounts(why, &cap).text,

@@ -111,6 +111,20 @@ static void test_reclaimable_is_what_preemption_wins(void **state)
     assert_owners(world, SUBMIT(world, UNITS(1), .queue = "b", .user = "cy", .count = 10), 2);
 }
 
+static void test_a_user_who_starts_asking_in_a_full_queue_changes_what_is_reclaimable(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", UNITS(12));
+    SUBMIT(world, UNITS(1), .user = "ann", .count = 12);
+    struct headroom_view before = headroom_of(world, (struct ask){0});
+    assert_amounts(world, &before.reclaimable, UNITS(6));
+    SUBMIT(world, UNITS(1), .user = "bob", .count = 12);
+    struct headroom_view after = headroom_of(world, (struct ask){0});
+    assert_amounts(world, &after.reclaimable, UNITS(4));
+    assert_int_not_equal(after.version, before.version);
+    assert_owners(world, SUBMIT(world, UNITS(1), .count = 12), 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +135,7 @@ int main(void)
         WORLD_TEST(test_the_version_ignores_reports_and_the_size_asked_about),
         WORLD_TEST(test_fits_and_largest_see_fragments_and_labels),
         WORLD_TEST(test_reclaimable_is_what_preemption_wins),
+        WORLD_TEST(test_a_user_who_starts_asking_in_a_full_queue_changes_what_is_reclaimable),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

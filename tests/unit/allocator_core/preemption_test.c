@@ -195,6 +195,48 @@ static void test_room_freed_by_one_victim_is_kept_while_another_exits(void **sta
     assert_owners(world, victims, 2);
 }
 
+static void test_an_ask_above_the_queues_maximum_claims_no_share(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", UNITS(40));
+    configure(world, "q 25% max:25%");
+    SUBMIT(world, UNITS(11), .user = "cy");
+    assert_bob_takes_from_ann(world, (struct ask){.size = UNITS(1), .count = 10}, 5);
+}
+
+static void test_a_sibling_gives_room_under_a_shared_maximum(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", UNITS(40));
+    configure(world, "p 25% max:25%; p.a 60%; p.b 40%; c");
+    SUBMIT(world, UNITS(1), .queue = "c", .count = 10);
+    uint64_t a = SUBMIT(world, UNITS(1), .queue = "p.a", .count = 10);
+    assert_owners(world, SUBMIT(world, UNITS(1), .queue = "p.b", .count = 10), 4);
+    assert_borrowers(world, a, 4);
+    assert_demotions(world, 4);
+}
+
+static void test_a_user_at_the_cap_makes_room_for_a_higher_priority(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", UNITS(40));
+    configure(world, "q 10% factor:1");
+    SUBMIT(world, UNITS(1), .count = 4);
+    assert_owners(world, SUBMIT(world, UNITS(1), .count = 3, .priority = 1), 3);
+    assert_demotions(world, 3);
+}
+
+static void test_all_victims_of_one_ask_are_on_one_node(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", UNITS(4));
+    add_node(world, "n2", UNITS(4));
+    configure(world, "a 50%; b 50%");
+    SUBMIT(world, UNITS(1), .queue = "a", .count = 8);
+    assert_owners(world, SUBMIT(world, UNITS(3), .queue = "b"), 1);
+    assert_demotions(world, 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -213,6 +255,10 @@ int main(void)
         WORLD_TEST(test_holds_are_taken_before_owners),
         WORLD_TEST(test_a_running_asker_takes_victims_on_its_own_node),
         WORLD_TEST(test_room_freed_by_one_victim_is_kept_while_another_exits),
+        WORLD_TEST(test_an_ask_above_the_queues_maximum_claims_no_share),
+        WORLD_TEST(test_a_sibling_gives_room_under_a_shared_maximum),
+        WORLD_TEST(test_a_user_at_the_cap_makes_room_for_a_higher_priority),
+        WORLD_TEST(test_all_victims_of_one_ask_are_on_one_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -108,12 +108,25 @@ static void test_containers_that_stand_in_no_line(void **state)
     assert_reason(world, SUBMIT(world, UNITS(1)), "starting", "is being started on n2");
 }
 
+static void test_waiting_is_no_remedy_for_a_container_above_a_limit(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", UNITS(20));
+    configure(world, "a 10% max:20%; b 10% factor:2");
+    uint64_t a = SUBMIT(world, UNITS(5), .queue = "a"), b = SUBMIT(world, UNITS(5), .queue = "b");
+    assert_mentions(assert_reason(world, a, "queue_maximum", "maximum of 4 CPUs").remedy, "Ask for less");
+    assert_mentions(assert_reason(world, b, "user_limit", "of the 4 CPUs").remedy, "Ask for less");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        WORLD_TEST(test_no_node_fits_or_none_is_there),    WORLD_TEST(test_limits_on_jobs_and_masters),
-        WORLD_TEST(test_a_maximum_or_a_users_cap),         WORLD_TEST(test_a_full_cluster),
+        WORLD_TEST(test_no_node_fits_or_none_is_there),
+        WORLD_TEST(test_limits_on_jobs_and_masters),
+        WORLD_TEST(test_a_maximum_or_a_users_cap),
+        WORLD_TEST(test_a_full_cluster),
         WORLD_TEST(test_containers_that_stand_in_no_line),
+        WORLD_TEST(test_waiting_is_no_remedy_for_a_container_above_a_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
