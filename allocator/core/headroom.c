@@ -75,14 +75,18 @@ static double roundness(const struct cluster *cluster, const struct resources *s
                 (double)size->of[RESOURCE_MEMORY] / (double)capacity->of[RESOURCE_MEMORY]);
 }
 
-static void survey_nodes(const struct cluster *cluster, const struct room *size,
-                         const struct resources *allowed, struct headroom_view *out)
+/* Returns what is booked on those nodes, which is all that preemption could win there. */
+static struct resources survey_nodes(const struct cluster *cluster, const struct room *size,
+                                     const struct resources *allowed, struct headroom_view *out)
 {
     double roundest = 0;
+    struct resources booked = {0};
     ARRAY_FOREACH (node, &cluster->nodes) {
         if (!node_is_open(*node) || !label_set_covers(&(*node)->capacity.labels, &size->labels))
             continue;
         resources_add(&out->borrowable, &(*node)->counted_load.lendable);
+        resources_add(&booked, &(*node)->owned);
+        resources_add(&booked, &(*node)->held);
         struct resources room = (*node)->counted_free;
         if (room.of[RESOURCE_CPU] <= 0 || room.of[RESOURCE_MEMORY] <= 0)
             continue; /* Every container needs both. */
@@ -95,6 +99,7 @@ static void survey_nodes(const struct cluster *cluster, const struct room *size,
             out->largest = room;
         }
     }
+    return booked;
 }
 
 static uint64_t digest(uint64_t sum, const struct resources *resources)
@@ -117,13 +122,14 @@ int view_headroom(struct cluster *cluster, const struct headroom_query *query, s
     const struct member *member = member_find(queue, query->who.user);
     struct resources allowed = member_room(queue, member);
     struct room size = {0};
+    struct resources booked = {0};
     struct err unknown;
     bool known_size =
         query->sized && resources_from_spec(&cluster->names, &query->size, &size.amounts, &unknown) == 0;
     size.amounts = known_size ? with_default_request(cluster, size.amounts) : (struct resources){0};
     if (label_set_from_names(&cluster->labels, query->labels.names, query->labels.count, false, &size.labels,
                              &unknown) == 0)
-        survey_nodes(cluster, &size, &allowed, out);
+        booked = survey_nodes(cluster, &size, &allowed, out);
 
     resources_cap(&out->headroom, &allowed);
     if (out->headroom.of[RESOURCE_CPU] == 0 || out->headroom.of[RESOURCE_MEMORY] == 0)
@@ -141,6 +147,7 @@ int view_headroom(struct cluster *cluster, const struct headroom_query *query, s
         resources_excess(&queue->user_cap, member ? &member->taken[LINE_OWN] : &(struct resources){0});
     cap = resources_excess(&cap, &out->headroom);
     resources_cap(&out->reclaimable, &cap);
+    resources_cap(&out->reclaimable, &booked);
 
     /* Not `fits`, so that a version means the same with and without a size. */
     out->version = digest(digest(digest(digest(1, &out->headroom), &out->largest), &out->reclaimable),

@@ -125,6 +125,18 @@ static void test_a_user_who_starts_asking_in_a_full_queue_changes_what_is_reclai
     assert_owners(world, SUBMIT(world, UNITS(1), .count = 12), 4);
 }
 
+static void test_only_nodes_with_the_label_have_room_to_reclaim(void **state)
+{
+    struct world *world = *state;
+    add_labelled_node(world, "n1", UNITS(2), "ssd");
+    add_node(world, "n2", UNITS(18));
+    configure(world, "a 50%; b 50%");
+    SUBMIT(world, UNITS(1), .queue = "b", .count = 20);
+    struct headroom_view view = headroom_of(world, (struct ask){.queue = "a", .label = "ssd"});
+    assert_amounts(world, &view.reclaimable, UNITS(2));
+    assert_owners(world, SUBMIT(world, UNITS(1), .queue = "a", .label = "ssd", .count = 20), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +148,7 @@ int main(void)
         WORLD_TEST(test_fits_and_largest_see_fragments_and_labels),
         WORLD_TEST(test_reclaimable_is_what_preemption_wins),
         WORLD_TEST(test_a_user_who_starts_asking_in_a_full_queue_changes_what_is_reclaimable),
+        WORLD_TEST(test_only_nodes_with_the_label_have_room_to_reclaim),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
