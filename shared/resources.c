@@ -177,6 +177,13 @@ void resources_cap(struct resources *resources, const struct resources *bound)
             resources->of[kind] = bound->of[kind];
 }
 
+void resources_raise(struct resources *resources, const struct resources *bound)
+{
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
+        if (resources->of[kind] < bound->of[kind])
+            resources->of[kind] = bound->of[kind];
+}
+
 struct resources resources_excess(const struct resources *a, const struct resources *b)
 {
     struct resources excess;

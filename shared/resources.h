@@ -91,6 +91,8 @@ static inline bool resources_fit(const struct resources *request, const struct r
 bool resources_are_zero(const struct resources *resources);
 /* Lowers each amount to at most the bound's. */
 void resources_cap(struct resources *resources, const struct resources *bound);
+/* Raises each amount to at least the bound's. */
+void resources_raise(struct resources *resources, const struct resources *bound);
 /* By how much a exceeds b in each resource, or zero. */
 struct resources resources_excess(const struct resources *a, const struct resources *b);
 /* Adds count times term, stopping at INT64_MAX. */

@@ -19,12 +19,8 @@ enum victim_kind container_victim_kind(const struct container *container)
 
 bool victim_before(const struct container *a, const struct container *b)
 {
-    const struct job_record *first = &a->batch->job->record, *second = &b->batch->job->record;
-    if (first->priority != second->priority)
-        return first->priority < second->priority;
-    if (first->requeue != second->requeue)
-        return first->requeue;
-    return a->launch_serial > b->launch_serial;
+    return a->importance != b->importance ? a->importance < b->importance
+                                          : a->launch_serial > b->launch_serial;
 }
 
 static bool victim_order(const struct heap_item *a, const struct heap_item *b)
@@ -111,13 +107,27 @@ void books_remove(struct cluster *cluster, struct container *container)
     count(cluster, container, -1);
 }
 
-void books_add(struct cluster *cluster, struct container *container)
+static void save(struct cluster *cluster, struct container *container)
 {
     struct job *job = container->batch->job;
-    count(cluster, container, 1);
-    line_update_container(cluster, container);
     job->record.state =
         job->record.counts.guaranteed + job->record.counts.opportunistic ? STATE_RUNNING : STATE_PENDING;
     save_container(cluster, container);
     save_job(cluster, job);
+}
+
+void books_add(struct cluster *cluster, struct container *container)
+{
+    count(cluster, container, 1);
+    line_update_container(cluster, container);
+    save(cluster, container);
+}
+
+void books_count_running(struct cluster *cluster, struct container *container)
+{
+    count_state(cluster, container, -1);
+    container->record.state = STATE_RUNNING;
+    count_state(cluster, container, 1);
+    node_changed(cluster, container->node);
+    save(cluster, container);
 }

@@ -7,6 +7,8 @@
 void books_remove(struct cluster *cluster, struct container *container);
 /* Also finds its place in the lines, and saves it and its job. */
 void books_add(struct cluster *cluster, struct container *container);
+/* From pending to running, which moves no room. */
+void books_count_running(struct cluster *cluster, struct container *container);
 /* For containers that have no record. A negative count takes them out. */
 void books_add_pending(struct cluster *cluster, struct batch *batch, int64_t count);
 

@@ -45,6 +45,8 @@ void cluster_destroy(struct cluster *cluster)
     ARRAY_FREE(&cluster->unsettled);
     ARRAY_FREE(&cluster->donors);
     ARRAY_FREE(&cluster->stale_members);
+    ARRAY_FREE(&cluster->stale_queues);
+    ARRAY_FREE(&cluster->passed_queues);
     ARRAY_FREE(&cluster->members_at_limit);
     ARRAY_FREE(&cluster->passed_lanes);
     ARRAY_FREE(&cluster->backoff.slots);

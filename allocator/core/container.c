@@ -19,6 +19,7 @@ struct container *container_create(struct cluster *cluster, struct batch *batch,
     struct container *container = xcalloc(1, sizeof *container);
     container->record = *record;
     container->batch = batch;
+    container->importance = 2 * (int64_t)batch->job->record.priority + !batch->job->record.requeue;
     container->key = (struct container_key){record->id.job, record->id.index};
     HASH_ADD(hh, cluster->containers, key, sizeof container->key, container);
     DL_APPEND2(batch->job->containers, container, job_prev, job_next);
@@ -94,10 +95,8 @@ void container_started(struct cluster *cluster, struct container *container, int
     bool first = job->record.started_ms == 0;
     if (first)
         job->record.started_ms = cluster->now.wall_ms;
-    books_remove(cluster, container);
-    container->record.state = STATE_RUNNING;
     container->record.pid = pid;
-    books_add(cluster, container);
+    books_count_running(cluster, container);
     if (first && job->record.master)
         line_update_job(cluster, job);
     log_event(cluster, EVENT_STARTED, (struct event_subject){.container = container, .node = container->node},

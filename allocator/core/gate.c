@@ -21,8 +21,7 @@ static bool gate_order(const struct heap_item *a, const struct heap_item *b)
 static struct resources master_base(const struct cluster *cluster, const struct queue *queue)
 {
     struct resources base = queue_reach(cluster, queue);
-    struct resources owed = resources_excess(&queue->guarantee, &base);
-    resources_add(&base, &owed);
+    resources_raise(&base, &queue->guarantee);
     return base;
 }
 

@@ -16,6 +16,7 @@ void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
         resources_subtract(&former->held, &lane->gathered);
         former->gatherer = NULL;
         cluster->gatherer_count--;
+        lane->member->queue->gatherer_count--;
         node_changed(cluster, former);
     }
     lane->gather_node = node;
@@ -25,6 +26,7 @@ void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
         resources_add(&node->held, amounts);
         node->gatherer = lane;
         cluster->gatherer_count++;
+        lane->member->queue->gatherer_count++;
         node_changed(cluster, node);
     }
 }

@@ -12,6 +12,8 @@ struct lane *lane_join(struct cluster *cluster, struct member *member, const str
     if (!shape) {
         shape = xcalloc(1, sizeof *shape);
         shape->need = *need;
+        shape->bit = (unsigned)__builtin_ctzll(~cluster->shape_bits | UINT64_C(1) << SHARED_SHAPE_BIT);
+        cluster->shape_bits |= UINT64_C(1) << shape->bit;
         HASH_ADD(hh, cluster->shapes, need, sizeof shape->need, shape);
     }
     struct lane *lane;
@@ -33,6 +35,7 @@ void lane_leave(struct cluster *cluster, struct lane *lane)
         return;
     HASH_DEL(lane->member->lanes, lane);
     if (--lane->shape->lane_count == 0) {
+        cluster->shape_bits &= ~(UINT64_C(1) << lane->shape->bit);
         HASH_DEL(cluster->shapes, lane->shape);
         free(lane->shape);
     }
@@ -104,17 +107,29 @@ static int64_t tickets_of(const struct batch *batch, enum line line)
     return (int64_t)batch->line[line].slots.count + batch_unstarted(batch);
 }
 
+static void count_waiting(const struct lane *lane, enum line line, int sign)
+{
+    struct queue *queue = lane->member->queue;
+    uint64_t bit = UINT64_C(1) << lane->shape->bit;
+    lane->shape->waiting_lanes[line] += (size_t)sign;
+    if ((queue->waiting_lanes[line][lane->shape->bit] += (uint32_t)sign) > 0)
+        queue->waiting_shapes[line] |= bit;
+    else
+        queue->waiting_shapes[line] &= ~bit;
+}
+
 static void add_tickets(struct cluster *cluster, struct lane *lane, enum line line, int64_t added)
 {
     if (added > 0) {
         cluster->wants_walk[line] = true;
-        lane->fresh |= line == LINE_OWN;
+        if (line == LINE_OWN)
+            lane->fresh_round = cluster->round;
         if (lane->standing[line].tickets == 0)
-            lane->shape->waiting_lanes[line]++;
+            count_waiting(lane, line, 1);
     }
     lane->standing[line].tickets += added;
     if (added < 0 && lane->standing[line].tickets == 0) {
-        lane->shape->waiting_lanes[line]--;
+        count_waiting(lane, line, -1);
         if (line == LINE_OWN)
             gather_release(cluster, lane);
     }

@@ -48,6 +48,8 @@ struct node {
 
     bool unsettled;    /* Its holds and borrowers should be looked at. */
     uint64_t searched; /* The last victim search that tried it. */
+    uint64_t hoped;    /* The last one that added up... */
+    struct usage hope; /* ...the most that it could free there. */
     bool measure_stale[MEASURE_COUNT];
     struct room_entry entries[MEASURE_COUNT];
     struct load_view counted_load; /* What it adds to the cluster's sums. */
@@ -57,12 +59,19 @@ struct node {
     struct node_record record;
 };
 
+/* Each of the first shapes has a bit, so that a walk can pass a whole queue at a glance. The rest share the
+ * last. */
+enum { SHAPE_BITS = 64, SHARED_SHAPE_BIT = SHAPE_BITS - 1 };
+
 struct shape {
     struct room need;
+    unsigned bit;
     size_t lane_count;
     size_t waiting_lanes[LINE_COUNT];
-    uint64_t unfit_walk;     /* The last walk that found no node for it. */
-    bool possible;           /* Some known node is large enough... */
+    uint64_t unfit_walk; /* The last walk that found no node for it. */
+    uint64_t
+        hopeless_walk; /* The last in which its lanes, unless they gather, had nothing to gain from a turn. */
+    bool possible;     /* Some known node is large enough... */
     uint64_t possible_as_of; /* ...as of this many descriptions of nodes. */
     /* The last search of other queues that found no victims for it. It would fail for the asker's siblings
      * too. */
@@ -80,10 +89,14 @@ struct container {
     struct node *node; /* From launch to end. */
     struct node *hold; /* Where guaranteed room waits for this borrower. */
     struct usage used;
-    uint64_t launch_serial;  /* Larger has less work at risk. */
+
     int64_t borrow_after_ms; /* While it backs off. */
     bool listed;             /* Scratch, while its node reconciles. */
-    struct heap_item in_line[LINE_COUNT], in_victims, in_backoff;
+    struct heap_item in_line[LINE_COUNT], in_backoff;
+    /* Side by side, because the heap of victims is large and compares only these. */
+    struct heap_item in_victims;
+    int64_t importance;     /* Its job's priority, and whether it could run again. */
+    uint64_t launch_serial; /* Larger has less work at risk. */
     struct saved_slot saved;
     struct container *job_prev, *job_next, *node_prev, *node_next, *hold_prev, *hold_next;
     struct container_key {
@@ -142,7 +155,7 @@ struct lane {
         struct ticket head;
         bool passed; /* By the walk that is under way. */
     } standing[LINE_COUNT];
-    bool fresh; /* It has gained tickets since its last turn. */
+    uint64_t fresh_round; /* The last round in which it gained tickets or was served. */
 
     /* Room set aside bit by bit for whichever ticket is at its head. */
     struct node *gather_node;
@@ -211,7 +224,11 @@ struct queue {
 
     /* The members' demands in order, kept until one changes. See fair_share.c. */
     ARRAY(struct claim) claims;
-    bool claims_known;
+    bool claims_known, rank_stale;
+    bool passed; /* By the walk that is under way. */
+    uint32_t gatherer_count;
+    uint64_t waiting_shapes[LINE_COUNT];
+    uint32_t waiting_lanes[LINE_COUNT][SHAPE_BITS];
     struct walk_place walk[LINE_COUNT];
 };
 
@@ -249,6 +266,8 @@ struct cluster {
 
     ARRAY(struct queue *) busy_queues; /* Leaves that have jobs. */
     ARRAY(struct member *) stale_members, members_at_limit;
+    ARRAY(struct queue *) stale_queues, passed_queues;
+    uint64_t shape_bits, hopeless_shapes;
     ARRAY(struct lane *) passed_lanes;
     bool shares_changed;    /* So every rank is stale. */
     struct lane *gatherers; /* Longest without a turn first. */
@@ -256,7 +275,8 @@ struct cluster {
     struct heap backoff;
     size_t gated_count;
     bool wants_walk[LINE_COUNT];
-    bool room_freed; /* Since the line last stood still. */
+    uint64_t round;  /* How often the line has come to stand still. */
+    bool room_freed; /* In this round. */
     int64_t walk_again_ms;
     uint64_t walk_serial, search_serial;
     size_t search_steps;

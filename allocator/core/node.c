@@ -79,8 +79,10 @@ void node_set_state(struct cluster *cluster, struct node *node, enum node_state 
     cluster->node_counts[node->record.state]--;
     cluster->node_counts[state]++;
     node->record.state = state;
+    struct resources before = cluster->load.capacity;
     node_gained_room(cluster, node);
-    queues_resize(cluster);
+    if (memcmp(&before, &cluster->load.capacity, sizeof before) != 0)
+        queues_resize(cluster);
 }
 
 /* What the last report offered, less what has been launched since, and the countable resources nobody has. */
@@ -227,7 +229,8 @@ static void refresh_index(struct cluster *cluster, enum node_measure measure)
         struct node *node = *slot;
         struct room room = node_measure(node, measure);
         node->measure_stale[measure] = false;
-        if (measure == MEASURE_CAPACITY || node_is_open(node))
+        /* Every container needs CPU. Leaving out nodes that have none keeps a full cluster's index small. */
+        if (measure == MEASURE_CAPACITY || (node_is_open(node) && room.amounts.of[RESOURCE_CPU] > 0))
             room_index_set(index, &node->entries[measure], rank_of(node, measure, &room), &room);
         else
             room_index_remove(index, &node->entries[measure]);

@@ -192,16 +192,41 @@ static bool try_node(struct plan *plan, struct node *node)
     return true;
 }
 
+static void add_hope(struct node *node, const struct resources *amounts)
+{
+    node->hope.cpu_milli += amounts->of[RESOURCE_CPU];
+    node->hope.memory_bytes += amounts->of[RESOURCE_MEMORY];
+}
+
+/* Adds the victim to what its node could free, and tries the node once that might be enough. Where a donor's
+ * containers are small and scattered, this saves looking through every node that they are on. */
+static bool try_with(struct plan *plan, const struct container *victim)
+{
+    struct cluster *cluster = plan->asker.cluster;
+    struct node *node = container_room_node(victim);
+    const struct resources *request = lane_request(plan->asker.lane);
+    if (node->hoped != cluster->search_serial) {
+        node->hoped = cluster->search_serial;
+        node->hope =
+            (struct usage){node->counted_free.of[RESOURCE_CPU], node->counted_free.of[RESOURCE_MEMORY]};
+        if (node->gatherer)
+            add_hope(node, &node->gatherer->gathered);
+    }
+    add_hope(node, container_request(victim));
+    cluster->search_steps++;
+    return node->hope.cpu_milli >= request->of[RESOURCE_CPU] &&
+           node->hope.memory_bytes >= request->of[RESOURCE_MEMORY] && try_node(plan, node);
+}
+
 static bool try_nodes_of(struct plan *plan, struct victim first)
 {
     /* Copied, because trying a plan reorders the heap. */
     const struct heap *victims = &first.lane->victims[container_victim_kind(first.container)];
     size_t count = victims->slots.count;
-    AUTO_FREE struct node **nodes = xcalloc(count, sizeof *nodes);
+    AUTO_FREE struct heap_item **items = xreallocarray(NULL, count, sizeof *items);
+    memcpy(items, victims->slots.items, count * sizeof *items);
     for (size_t i = 0; i < count; i++)
-        nodes[i] = container_room_node(OWNER_OF(victims->slots.items[i], struct container, in_victims));
-    for (size_t i = 0; i < count; i++)
-        if (try_node(plan, nodes[i]))
+        if (try_with(plan, OWNER_OF(items[i], struct container, in_victims)))
             return true;
     return false;
 }
@@ -298,7 +323,10 @@ static uint32_t short_resources(const struct asker *asker)
         if ((alone.amounts.of[kind] = need->amounts.of[kind]) == 0)
             continue;
         wanted |= 1U << kind;
-        if (need->amounts.of[kind] > allowed.of[kind] || !node_find(asker->cluster, MEASURE_FREE, &alone))
+        /* A node with no CPU left is not in the index, so then only the cluster's sum can tell. */
+        bool found = lacking & 1U << RESOURCE_CPU ? need->amounts.of[kind] <= asker->cluster->free.of[kind]
+                                                  : node_find(asker->cluster, MEASURE_FREE, &alone) != NULL;
+        if (!found || need->amounts.of[kind] > allowed.of[kind])
             lacking |= 1U << kind;
     }
     return lacking ? lacking : wanted;
@@ -318,8 +346,8 @@ static void weigh_users(struct asker *asker)
         if (lacking & 1U << kind)
             asker->reach.of[kind] = queue->taken[LINE_OWN].of[kind];
     asker->level = fair_level(cluster, queue, &asker->reach);
-    struct resources limit = asker_limit_of(asker, me);
-    asker->under_limit = is_under_limit(&me->taken[LINE_OWN], &limit);
+    asker->limit = asker_limit_of(asker, me);
+    asker->under_limit = is_under_limit(&me->taken[LINE_OWN], &asker->limit);
     cluster->search_steps += asker->under_limit ? HASH_COUNT(queue->members) : 0;
 }
 

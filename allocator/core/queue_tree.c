@@ -74,7 +74,8 @@ static void adopt(struct queue *parent, struct queue *queue)
     DL_APPEND(parent->children, queue);
     queue->parent = parent;
     queue->depth = parent->depth + 1;
-    queue->preemptable = parent->preemptable && queue->config->preemptable;
+    if (!queue->removed || !queue->members) /* What was promised to jobs that now drain still holds. */
+        queue->preemptable = parent->preemptable && queue->config->preemptable;
     queue->stopped = parent->stopped || queue->config->stopped;
     struct member *member, *next;
     HASH_ITER (hh, queue->members, member, next)
@@ -178,7 +179,8 @@ static struct resources resolve(const struct cluster *cluster, const struct shar
 
 static struct resources user_cap_of(const struct cluster *cluster, const struct queue *queue)
 {
-    struct resources cap = scaled_up(cluster, &queue->guarantee, queue->config->user_limit_factor);
+    double factor = queue->config->user_limit_factor;
+    struct resources cap = factor > 0 ? scaled_up(cluster, &queue->guarantee, factor) : (struct resources){0};
     for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
         if (cap.of[kind] == 0) /* No factor, or no guarantee to multiply. */
             cap.of[kind] = INT64_MAX;

@@ -62,6 +62,14 @@ static struct node *find_guaranteed_room(const struct walk *walk, struct lane *l
     return find_room(walk, lane->shape);
 }
 
+static bool fits_a_passed_shape(const struct cluster *cluster, const struct node *node)
+{
+    for (const struct shape *shape = cluster->shapes; shape; shape = shape->hh.next)
+        if (shape->unfit_walk == cluster->walk_serial && node_fits(node, MEASURE_FREE, &shape->need))
+            return true;
+    return false;
+}
+
 static enum turn serve_owner(struct walk *walk, struct lane *lane)
 {
     struct cluster *cluster = walk->cluster;
@@ -72,6 +80,7 @@ static enum turn serve_owner(struct walk *walk, struct lane *lane)
     gather_set(cluster, lane, NULL, NULL); /* What it has gathered is its own to use. */
     if (within_limits && (node = find_guaranteed_room(walk, lane, former))) {
         container_grant(cluster, container_at_head(cluster, lane, LINE_OWN), node);
+        lane->fresh_round = cluster->round;
     } else {
         bool head = within_limits && would_be_head(walk, lane->shape);
         if (head)
@@ -79,15 +88,16 @@ static enum turn serve_owner(struct walk *walk, struct lane *lane)
         /* Holds stay as they are until room is freed, so that free room is what headroom says it is. */
         if (former && !cluster->room_freed)
             gather_set(cluster, lane, former, &gathered);
-        else if (within_limits && (former || (head && (cluster->room_freed || lane->fresh))))
+        else if (within_limits &&
+                 (former || (head && (cluster->room_freed || lane->fresh_round == cluster->round))))
             gather_on_best_node(cluster, lane, former);
         crowded_out = gather_trim(cluster);
     }
-    lane->fresh = node != NULL;
+
     bool moved = former && former != (node ? node : lane->gather_node);
     if (moved)
         node_gained_room(cluster, former);
-    if (moved || crowded_out)
+    if (crowded_out || (moved && fits_a_passed_shape(cluster, former)))
         return TURN_RESTART;
     return node ? TURN_SERVED : TURN_PASSED;
 }
@@ -128,6 +138,9 @@ static bool walk_line(struct cluster *cluster, enum line line, size_t *budget)
             continue;
         }
         walk_pass(cluster, lane, line);
+        if (lane->shape->unfit_walk == cluster->walk_serial &&
+            (line == LINE_BORROW || !would_be_head(&walk, lane->shape)))
+            walk_pass_shape(cluster, lane->shape);
         if (!anyone_may_gain(&walk))
             break;
     }
@@ -149,6 +162,7 @@ static void serve_owners(struct cluster *cluster, size_t *budget)
     if (cluster->room_freed)
         gather_top_up(cluster);
     cluster->wants_walk[LINE_OWN] = cluster->room_freed = false;
+    cluster->round++;
 }
 
 bool cluster_wants_pass(const struct cluster *cluster)

@@ -78,10 +78,10 @@ static bool permitted_between_users(const struct asker *asker, struct victim vic
     const struct member *me = asker->lane->member, *donor = victim.lane->member;
     if (!asker->under_limit)
         return false;
-    struct resources my_limit = asker_limit_of(asker, me), their_limit = asker_limit_of(asker, donor);
+    struct resources their_limit = donor->weight == me->weight ? asker->limit : asker_limit_of(asker, donor);
     struct resources after = me->taken[LINE_OWN];
     resources_add(&after, lane_request(asker->lane));
-    if (!may_give(donor->taken[LINE_OWN], &their_limit, victim, resources_fit(&after, &my_limit)))
+    if (!may_give(donor->taken[LINE_OWN], &their_limit, victim, resources_fit(&after, &asker->limit)))
         return false;
     /* It must leave the two more even than they were, or they could take turns for ever. */
     return !victim.container ||

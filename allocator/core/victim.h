@@ -12,7 +12,7 @@ struct asker {
     /* Within a queue. */
     bool under_limit;
     double level;
-    struct resources reach;
+    struct resources reach, limit;
 };
 
 /* An owner, a complete hold, or with no container what the lane has gathered. */

@@ -54,7 +54,7 @@ static double borrowing_level(const struct cluster *cluster, const struct queue 
 static void rank_queue(const struct cluster *cluster, enum line line, struct queue *queue)
 {
     struct walk_place *place = &queue->walk[line];
-    const struct heap_item *top = heap_top(&place->below);
+    const struct heap_item *top = queue->passed ? NULL : heap_top(&place->below);
     if (top) {
         place->served = line == LINE_OWN ? queue_level(cluster, queue) : borrowing_level(cluster, queue);
         place->oldest = place_at(top)->oldest;
@@ -62,11 +62,28 @@ static void rank_queue(const struct cluster *cluster, enum line line, struct que
     (top ? heap_place : heap_remove)(&queue->parent->walk[line].below, &place->item, place_order);
 }
 
-static void rank_path(const struct cluster *cluster, enum line line, struct member *member)
+static void mark_queue(struct cluster *cluster, struct queue *queue)
+{
+    if (!queue->rank_stale)
+        ARRAY_PUSH(&cluster->stale_queues, queue);
+    queue->rank_stale = true;
+}
+
+static void rerank_member(struct cluster *cluster, enum line line, struct member *member)
 {
     rank_member(cluster, line, member);
-    for (struct queue *queue = member->queue; queue->parent; queue = queue->parent)
-        rank_queue(cluster, line, queue);
+    mark_queue(cluster, member->queue);
+}
+
+static void rank_marked_queues(struct cluster *cluster)
+{
+    ARRAY_FOREACH (leaf, &cluster->stale_queues) {
+        (*leaf)->rank_stale = false;
+        for (struct queue *queue = *leaf; queue->parent; queue = queue->parent)
+            for (enum line line = 0; line < LINE_COUNT; line++)
+                rank_queue(cluster, line, queue);
+    }
+    cluster->stale_queues.count = 0;
 }
 
 void walk_update_member(struct cluster *cluster, struct member *member)
@@ -106,9 +123,10 @@ void walk_refresh(struct cluster *cluster)
     ARRAY_FOREACH (member, &cluster->stale_members) {
         (*member)->rank_stale = false;
         for (enum line line = 0; line < LINE_COUNT; line++)
-            rank_path(cluster, line, *member);
+            rerank_member(cluster, line, *member);
     }
     cluster->stale_members.count = 0;
+    rank_marked_queues(cluster);
 }
 
 void walk_forget_queues(struct cluster *cluster)
@@ -121,33 +139,79 @@ void walk_forget_queues(struct cluster *cluster)
     cluster->shares_changed = true;
 }
 
-static bool has_reached_limit(struct cluster *cluster, const struct member *member)
+static bool has_rivals(const struct queue *queue)
 {
+    for (; queue->parent; queue = queue->parent)
+        if (queue->parent->walk[LINE_OWN].below.slots.count > 1)
+            return true;
+    return false;
+}
+
+/* The limit last worked out, which holds for every user of that weight until something is granted. */
+struct known_limit {
+    double weight;
+    struct resources amounts;
+};
+
+static bool has_reached_limit(struct cluster *cluster, const struct member *member, struct known_limit *limit)
+{
+    struct queue *queue = member->queue;
     if (resources_are_zero(&member->taken[LINE_OWN]))
         return false;
-    struct resources reach = queue_reach(cluster, member->queue);
-    double level = fair_level(cluster, member->queue, &reach);
-    struct resources limit = fair_limit(cluster, member->queue, member->weight, level, &reach);
-    return !is_under_limit(&member->taken[LINE_OWN], &limit);
+    if (limit->weight != member->weight) {
+        struct resources reach = queue_reach(cluster, queue);
+        if (has_rivals(queue)) {
+            /* They may be about to take what is free, and the first users would overshoot only to be demoted.
+             */
+            struct resources certain = queue->taken[LINE_OWN];
+            resources_raise(&certain, &queue->guarantee);
+            resources_cap(&reach, &certain);
+        }
+        limit->weight = member->weight;
+        limit->amounts =
+            fair_limit(cluster, queue, member->weight, fair_level(cluster, queue, &reach), &reach);
+    }
+    return !is_under_limit(&member->taken[LINE_OWN], &limit->amounts);
+}
+
+/* NULL if all its lanes have been passed. */
+static struct lane *first_of_leaf(struct cluster *cluster, struct queue *leaf, enum line line)
+{
+    if (!(leaf->waiting_shapes[line] & ~cluster->hopeless_shapes) && leaf->gatherer_count == 0) {
+        leaf->passed = true;
+        ARRAY_PUSH(&cluster->passed_queues, leaf);
+        mark_queue(cluster, leaf);
+        return NULL;
+    }
+    struct known_limit limit = {0};
+    for (const struct heap *members = &leaf->walk[line].below; heap_top(members);) {
+        struct walk_place *place = place_at(heap_top(members));
+        struct member *member = OWNER_OF(place - line, struct member, walk);
+        struct lane *lane = OWNER_OF(standing_at(heap_top(&place->below)) - line, struct lane, standing);
+        /* Only whoever comes to the front is tested. Those at their limit go by who has least. */
+        bool contested = line == LINE_OWN && members->slots.count > 1 && !place->at_limit;
+        if (lane->shape->hopeless_walk == cluster->walk_serial && !lane->gather_node) {
+            walk_pass(cluster, lane, line);
+        } else if (contested && has_reached_limit(cluster, member, &limit)) {
+            place->at_limit = true;
+            ARRAY_PUSH(&cluster->members_at_limit, member);
+            rerank_member(cluster, line, member);
+        } else {
+            return lane;
+        }
+    }
+    return NULL;
 }
 
 struct lane *walk_next(struct cluster *cluster, struct queue *top, enum line line)
 {
-    walk_refresh(cluster);
-    while (heap_top(&top->walk[line].below)) {
+    for (walk_refresh(cluster); heap_top(&top->walk[line].below); walk_refresh(cluster)) {
         struct queue *queue = top;
         while (queue->children)
             queue = OWNER_OF(place_at(heap_top(&queue->walk[line].below)) - line, struct queue, walk);
-        struct walk_place *place = place_at(heap_top(&queue->walk[line].below));
-        struct member *member = OWNER_OF(place - line, struct member, walk);
-        /* During a walk limits only fall and use only rises, so it is enough to test whoever comes to the
-         * front. */
-        bool contested = line == LINE_OWN && queue->walk[line].below.slots.count > 1 && !place->at_limit;
-        if (!contested || !has_reached_limit(cluster, member))
-            return OWNER_OF(standing_at(heap_top(&place->below)) - line, struct lane, standing);
-        place->at_limit = true;
-        ARRAY_PUSH(&cluster->members_at_limit, member);
-        rank_path(cluster, line, member);
+        struct lane *lane = first_of_leaf(cluster, queue, line);
+        if (lane)
+            return lane;
     }
     return NULL;
 }
@@ -157,19 +221,32 @@ void walk_pass(struct cluster *cluster, struct lane *lane, enum line line)
     lane->standing[line].passed = true;
     ARRAY_PUSH(&cluster->passed_lanes, lane);
     place_lane(lane, line);
-    rank_path(cluster, line, lane->member);
+    rerank_member(cluster, line, lane->member);
+}
+
+void walk_pass_shape(struct cluster *cluster, struct shape *shape)
+{
+    shape->hopeless_walk = cluster->walk_serial;
+    if (shape->bit != SHARED_SHAPE_BIT)
+        cluster->hopeless_shapes |= UINT64_C(1) << shape->bit;
 }
 
 void walk_end(struct cluster *cluster, enum line line)
 {
+    cluster->hopeless_shapes = 0;
+    ARRAY_FOREACH (queue, &cluster->passed_queues) {
+        (*queue)->passed = false;
+        mark_queue(cluster, *queue);
+    }
     ARRAY_FOREACH (member, &cluster->members_at_limit) {
         (*member)->walk[line].at_limit = false;
-        rank_path(cluster, line, *member);
+        rerank_member(cluster, line, *member);
     }
     ARRAY_FOREACH (lane, &cluster->passed_lanes) {
         (*lane)->standing[line].passed = false;
         place_lane(*lane, line);
-        rank_path(cluster, line, (*lane)->member);
+        rerank_member(cluster, line, (*lane)->member);
     }
-    cluster->members_at_limit.count = cluster->passed_lanes.count = 0;
+    cluster->passed_queues.count = cluster->members_at_limit.count = cluster->passed_lanes.count = 0;
+    rank_marked_queues(cluster);
 }

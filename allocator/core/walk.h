@@ -18,4 +18,6 @@ void walk_forget_queues(struct cluster *cluster);
 struct lane *walk_next(struct cluster *cluster, struct queue *top, enum line line);
 /* The lane has no further turn in this walk. */
 void walk_pass(struct cluster *cluster, struct lane *lane, enum line line);
+/* Nor has any lane of this shape, unless it gathers. */
+void walk_pass_shape(struct cluster *cluster, struct shape *shape);
 void walk_end(struct cluster *cluster, enum line line);

@@ -213,10 +213,15 @@ static void explain_lending(struct explanation *why, const struct batch *batch, 
         amounts(why, &needed).text, why->wanted > 1 ? "at best, " : "", node_name(nearest),
         amounts(why, lendable).text);
     add_numbers(reason, &needed, *lendable);
+    bool short_of_cpu = needed.of[RESOURCE_CPU] > lendable->of[RESOURCE_CPU];
+    bool short_of_memory = needed.of[RESOURCE_MEMORY] > lendable->of[RESOURCE_MEMORY];
     const char *cause = nearest->record.description.lend != LEND_ON ? "lending is switched off there"
                         : !nearest->reporting                       ? "its last report is too old"
-                        : nearest->report.pressure                  ? "it is under pressure"
-                                                                    : NULL;
+                        : nearest->report.pressure                  ? "it is under pressure for memory or CPU"
+                        : short_of_cpu && short_of_memory ? "too little of its CPU and memory is idle"
+                        : short_of_cpu                    ? "too little of its CPU is idle"
+                        : short_of_memory                 ? "too little of its memory is idle"
+                                                          : NULL;
     if (cause)
         text_append(reason->message, sizeof reason->message, ": %s", cause);
 }
