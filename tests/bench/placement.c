@@ -55,7 +55,8 @@ static struct bench bench_create(struct scale scale)
     INVARIANT(cluster_configure(bench.cluster, &config, &err) == 0);
     cluster_config_free(&config);
     for (size_t i = 0; i < scale.nodes; i++) {
-        struct node_description node = {.capacity = {NODE_CPUS * MILLI_PER_CPU, NODE_CPUS * 4 * GIB}};
+        struct node_description node = {
+            .capacity = {.cpu_milli = NODE_CPUS * MILLI_PER_CPU, .memory_bytes = NODE_CPUS * 4 * GIB}};
         text_format(node.name, sizeof node.name, "n%05zu", i);
         receive(&bench, i + 1, (struct message){.kind = MESSAGE_HELLO, .hello.node = &node});
     }
@@ -77,7 +78,7 @@ static void submit(struct bench *bench, size_t queue, size_t user, uint32_t coun
                             .queue = queue_name,
                             .count = count,
                             .requeue = true,
-                            .request = {cpus * MILLI_PER_CPU, gib * GIB}};
+                            .request = {.cpu_milli = cpus * MILLI_PER_CPU, .memory_bytes = gib * GIB}};
     uint64_t id;
     struct err err;
     INVARIANT(cluster_submit(bench->cluster, &spec, &id, &err) == 0);
