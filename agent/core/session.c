@@ -166,23 +166,39 @@ static void report_if_due(struct agent *agent)
     send_message(agent, &(struct message){.kind = MESSAGE_REPORT, .report = report})->owned = usages.items;
 }
 
+static void tell_start_and_end(struct agent *agent, struct attempt *attempt)
+{
+    if (attempt->pid && !attempt->told_start) {
+        attempt->told_start = true;
+        send_message(agent,
+                     &(struct message){.kind = MESSAGE_STARTED, .started = {attempt->id, attempt->pid}});
+    }
+    if (attempt->state == ATTEMPT_ENDED && !attempt->told_end) {
+        attempt->told_end = true;
+        send_message(agent, &(struct message){.kind = MESSAGE_ENDED, .ended = {attempt->id, attempt->end}});
+    }
+}
+
+/* Such an attempt frees guaranteed room, and is never placed again. */
+static bool is_finished_owner(const struct attempt *attempt)
+{
+    return attempt->state == ATTEMPT_ENDED && !attempt->launch.borrower &&
+           (attempt->end.reason == END_EXITED || attempt->end.reason == END_CANCELLED ||
+            attempt->end.reason == END_OUT_OF_MEMORY);
+}
+
 void agent_tell_allocator(struct agent *agent)
 {
     if (agent->session != SESSION_WELCOMED)
         return;
-    /* The report goes first, so that whatever ended is placed again by the new figures. */
+    /* These go before the report, or their room could be lent in the moment before it can be owned. */
+    for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next)
+        if (is_finished_owner(attempt))
+            tell_start_and_end(agent, attempt);
+    /* The others go after it, so that whatever ended is placed again by the new figures. */
     report_if_due(agent);
     for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next) {
-        if (attempt->pid && !attempt->told_start) {
-            attempt->told_start = true;
-            send_message(agent,
-                         &(struct message){.kind = MESSAGE_STARTED, .started = {attempt->id, attempt->pid}});
-        }
-        if (attempt->state == ATTEMPT_ENDED && !attempt->told_end) {
-            attempt->told_end = true;
-            send_message(agent,
-                         &(struct message){.kind = MESSAGE_ENDED, .ended = {attempt->id, attempt->end}});
-        }
+        tell_start_and_end(agent, attempt);
         if (attempt->should_move && attempt_is_borrowing(attempt))
             send_message(agent, &(struct message){.kind = MESSAGE_STARVED, .starved = attempt->id});
         attempt->should_move = false;

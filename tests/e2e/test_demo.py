@@ -74,12 +74,22 @@ def test_the_story_is_what_really_happens(stage, backend):
     code, out, _ = demo.finish()
     facts = json.loads(out)
     totals = facts["status"]["totals"]
-    assert (code, totals["evictions"]) == (0, 1)
+    assert (code, totals["evictions"], totals["promotions"]) == (0, 1, 1)
     assert (facts["promoted"]["pid"], facts["promoted"]["attempt"]) == (survivor, 1)
-    # The victim may borrow the ending owner's memory a moment before its room is free, and be promoted too.
-    assert totals["promotions"] in (1, 2)
     assert extra == pytest.approx(totals["harvested_cpu_seconds"] - totals["wasted_cpu_seconds"], abs=0.051)
     assert facts["extra_cpu_seconds"] > 0
+
+
+def test_the_room_of_an_owner_that_exits_is_owned_without_being_lent_first(cluster):
+    """The demo's last step, many times over. A cold owner counts at its request, so none can borrow early."""
+    cluster.add_agent("n1", "--warmup", "1h", memory="256M")
+    owner = cluster.owner(memory_mib=160)
+    for _ in range(30):
+        heir = cluster.workload("flexible", memory_mib=160)
+        owner.finish()
+        heir.process()
+        owner = heir
+    assert cluster.status()["totals"]["promotions"] == 0
 
 
 def test_ctrl_c_leaves_nothing(stage):
