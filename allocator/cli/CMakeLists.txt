@@ -1,1 +1,1 @@
-sublet_program(sublet bin shared PkgConfig::cjson PkgConfig::sodium ${HTTP_PARSER})
+sublet_program(sublet bin shared Threads::Threads PkgConfig::cjson PkgConfig::sodium ${HTTP_PARSER})

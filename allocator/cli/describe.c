@@ -16,11 +16,17 @@ bool has_finished(const cJSON *item)
     return !field_is(item, "state", "pending") && !field_is(item, "state", "running");
 }
 
+bool has_master(const cJSON *job)
+{
+    return cJSON_IsTrue(field(job, "master"));
+}
+
 struct description describe_container(const cJSON *job, int64_t index)
 {
     struct description out;
-    text_format(out.text, sizeof out.text, "job %s", field_text(job, "id"));
-    if (field_integer(job, "count") > 1)
+    bool master = has_master(job) && index == 0;
+    text_format(out.text, sizeof out.text, "%sjob %s", master ? "the master of " : "", field_text(job, "id"));
+    if (!master && (index > 0 || field_integer(job, "count") > 1))
         text_append(out.text, sizeof out.text, " container %" PRId64, index);
     return out;
 }
@@ -97,6 +103,18 @@ char *describe_command(const cJSON *job)
         fputs(word->next ? " " : "", out);
     }
     fclose(out);
+    return text;
+}
+
+char *describe_list(const cJSON *strings, const char *separator)
+{
+    char *text = xstrdup("");
+    const cJSON *item;
+    cJSON_ArrayForEach (item, strings) {
+        AUTO_FREE char *before = text;
+        text = xasprintf("%s%s%s", before, cJSON_IsString(item) ? item->valuestring : "",
+                         item->next ? separator : "");
+    }
     return text;
 }
 

@@ -9,8 +9,9 @@ struct description {
 
 /* Of a job or a container. */
 bool has_finished(const cJSON *item);
+bool has_master(const cJSON *job);
 
-/* "job 17", or "job 17 container 2" if the job has several. */
+/* "job 17", or "job 17 container 2" if the job has several, or "the master of job 17". */
 struct description describe_container(const cJSON *job, int64_t index);
 /* How a container or an attempt ended, to follow its name: "ran out of memory: ...". */
 struct description describe_end(const cJSON *ended);
@@ -18,6 +19,8 @@ struct description describe_end(const cJSON *ended);
 struct description describe_counts(const cJSON *job);
 /* The command, quoted for a shell. The caller frees it. */
 char *describe_command(const cJSON *job);
+/* The strings of an array, joined. The caller frees it. */
+char *describe_list(const cJSON *strings, const char *separator);
 /* How long a job or a container ran, or has run. Empty before its start. */
 struct description describe_run_time(const cJSON *item);
 /* "1 node", "2 nodes" */

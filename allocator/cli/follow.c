@@ -78,6 +78,9 @@ bool follower_has_more(struct follower *follower)
     int64_t count = field_integer(follower->job, "count");
     bool started = field_integer(follower_container(follower), "attempt") > 0;
     follower->started_containers += started;
+    /* A master can release any of its workers, so their order tells nothing. */
+    if (has_master(follower->job))
+        return follower->index + 1 < count;
     /* Containers start nearly in order, which spares a walk over a million that never did. */
     int64_t idle =
         field_integer(follower->job, "counts.pending") + field_integer(follower->job, "counts.cancelled");
@@ -311,4 +314,12 @@ int follower_follow(struct follower *follower, struct err *err)
             return rc;
         begin_attempt(follower, follower->attempt + 1);
     }
+}
+
+int follower_await_job(struct follower *follower, struct err *err)
+{
+    int rc = 0;
+    while (rc == 0 && !has_finished(follower->job))
+        rc = refresh(follower, LONG_POLL_S, err);
+    return rc;
 }

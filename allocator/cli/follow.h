@@ -28,3 +28,5 @@ bool follower_has_more(struct follower *follower);
 int follower_copy(struct follower *follower, struct err *err);
 /* Copies until the container has its result, and says on standard error why it waits or restarts. */
 int follower_follow(struct follower *follower, struct err *err);
+/* Waits until the whole job has finished. */
+int follower_await_job(struct follower *follower, struct err *err);

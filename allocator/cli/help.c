@@ -36,7 +36,7 @@ static void print_overview(FILE *out, const char *group)
     fputs("Commands:\n", out);
     for (const struct subcommand *const *command = subcommands; *command; command++)
         if ((*command)->summary && (!group || command_in_group(*command, group)))
-            fprintf(out, "  %-14s %s\n", (*command)->name, (*command)->summary);
+            fprintf(out, "  %-19s %s\n", (*command)->name, (*command)->summary);
     fputs("\nOptions:\n", out);
     print_flags(out, global_flags);
     fputs("\nWithout a URL, sublet talks to your running 'sublet up', or else to the system's allocator.\n"

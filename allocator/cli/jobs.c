@@ -17,10 +17,22 @@ static void add_title(struct table *table, const cJSON *job)
     table_cell(table, "%s%s", *cut ? cut : "-", strlen(cut) < strlen(title) ? "..." : "");
 }
 
-static void add_job(struct table *table, const cJSON *job)
+/* A cluster with no queues of its own is spared the column. */
+static bool uses_queues(const cJSON *jobs)
+{
+    const cJSON *job;
+    cJSON_ArrayForEach (job, jobs)
+        if (!field_is(job, "queue", "default"))
+            return true;
+    return false;
+}
+
+static void add_job(struct table *table, const cJSON *job, bool with_queue)
 {
     table_text(table, field_text(job, "id"));
     table_text(table, field_text(job, "user"));
+    if (with_queue)
+        table_text(table, field_text(job, "queue"));
     table_word(table, field_text(job, "state"));
     table_text(table, describe_counts(job).text);
     table_text(table, field_resources(job, "resources").text);
@@ -33,6 +45,7 @@ static int list_jobs(struct invocation *call, struct err *err)
     AUTO_FREE char *path = xstrdup("/v1/jobs");
     http_query_add(&path, "state", flag_value(call, "state"));
     http_query_add(&path, "user", flag_value(call, "user"));
+    http_query_add(&path, "queue", flag_value(call, "queue"));
     AUTO_JSON cJSON *answer = NULL;
     int rc = history_fetch(call, path, "jobs", &answer, err);
     if (rc < 0)
@@ -44,10 +57,12 @@ static int list_jobs(struct invocation *call, struct err *err)
         note(strchr(path, '?') ? "no job matches" : "no jobs yet; try: sublet run -- echo hello");
     } else {
         struct table table;
-        table_start(&table, ">JOB|USER|STATE|CONTAINERS|EACH ASKS|>TIME|NAME");
+        bool with_queue = uses_queues(jobs);
+        table_start(&table, with_queue ? ">JOB|USER|QUEUE|STATE|CONTAINERS|EACH ASKS|>TIME|NAME"
+                                       : ">JOB|USER|STATE|CONTAINERS|EACH ASKS|>TIME|NAME");
         const cJSON *job;
         cJSON_ArrayForEach (job, jobs)
-            add_job(&table, job);
+            add_job(&table, job, with_queue);
         table_finish(&table, stdout);
         history_note_cut(call, answer, "jobs");
     }
@@ -61,6 +76,7 @@ const struct subcommand jobs_command = {
         (const struct flag[]){
             {"state", 0, "STATE,...", "Only these: pending, running, succeeded, failed, cancelled"},
             {"user", 0, "USER", "Only this user's"},
+            {"queue", 'q', "QUEUE", "Only those in this leaf queue"},
             {"limit", 0, "N", "The latest N (default: 50, and all with --json)"},
             {"all", 'a', NULL, "No limit"},
             {0},

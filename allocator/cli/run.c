@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "allocator/cli/demotions.h"
 #include "allocator/cli/describe.h"
 #include "allocator/cli/follow.h"
 #include "allocator/cli/submission.h"
@@ -30,7 +31,7 @@ static void record_result(struct run *run)
         run->status = exit_code > 0 && exit_code <= UINT8_MAX ? (int)exit_code : STATUS_RUN_FAILED;
     /* A lone command's own failure is for it to explain. */
     bool plain = field_is(container, "reason", "exited") && exit_code <= STATUS_SIGNAL_BASE &&
-                 field_integer(job, "count") == 1;
+                 (field_integer(job, "count") == 1 || has_master(job));
     if (plain || (run->signal && field_is(container, "state", "cancelled")))
         return;
     note("%s %s", describe_container(job, run->index).text, describe_end(container).text);
@@ -38,7 +39,7 @@ static void record_result(struct run *run)
         note("ask for more with --memory");
 }
 
-/* One container after another, so that their output is not mixed. */
+/* One container after another, so that their output is not mixed. A master speaks for its whole job. */
 static int follow_job(struct run *run, struct err *err)
 {
     for (;; run->index++, run->sought = false) {
@@ -49,6 +50,8 @@ static int follow_job(struct run *run, struct err *err)
         if (rc < 0)
             return rc;
         record_result(run);
+        if (has_master(run->follower.job))
+            return follower_await_job(&run->follower, err);
         if (!follower_has_more(&run->follower))
             return 0;
     }
@@ -127,7 +130,13 @@ static int run_job(struct invocation *call, struct err *err)
     if (rc == 0) {
         run.follower =
             (struct follower){.client = run.client, .job_id = field_text(job, "id"), .json = call->json};
+        struct demotion_watch watch;
+        bool watching = demotion_watch_start(&watch, run.client, job, err) == 0;
+        if (!watching)
+            note("%s", err->message);
         rc = see_through(&run, err);
+        if (watching)
+            demotion_watch_stop(&watch);
     }
     if (rc == 0 && call->json)
         json_print(run.follower.job ? run.follower.job : job);
@@ -145,7 +154,8 @@ const struct subcommand run_command = {
     .operands = "[--] COMMAND [ARGUMENT...]",
     .details = "The job gets your directory and environment, and no standard input. Ctrl-C cancels it.\n"
                "The exit status is the command's, or 125 if Sublet itself failed. With --count, the output\n"
-               "comes one container after another, and the status is that of the first that failed.\n\n"
+               "comes one container after another, and the status is that of the first that failed. With\n"
+               "--master, both are the master's alone.\n\n"
                "  sublet run --cpus 2 --memory 4G -- make -j2",
     .flags = submission_flags,
     .operands_least = 1,

@@ -36,7 +36,10 @@ static void print_job(const cJSON *job)
     table_cell(&table, "%s, priority %" PRId64 "%s", field_text(job, "class"), field_integer(job, "priority"),
                cJSON_IsFalse(field(job, "requeue")) ? ", never requeued" : "");
     add_fact(&table, "Containers", describe_counts(job).text);
-    add_fact(&table, "Each asks", field_resources(job, "resources").text);
+    add_fact(&table, "Master", has_master(job) ? "container 0" : "");
+    add_fact(&table, has_master(job) ? "Master asks" : "Each asks", field_resources(job, "resources").text);
+    AUTO_FREE char *labels = describe_list(field(job, "require"), ", ");
+    add_fact(&table, "Requires", labels);
     AUTO_FREE char *command = describe_command(job);
     add_fact(&table, "Command", command);
     add_fact(&table, "Directory", field_text(job, "cwd"));

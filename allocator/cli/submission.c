@@ -19,7 +19,9 @@ const struct flag submission_flags[] = {
     {"memory", 'm', "SIZE", "Memory for each container, such as 512M or 1.5G"},
     {"resource", 0, "NAME=N", "A countable resource, such as gpu=1; may be repeated"},
     {"class", 0, "CLASS", "flexible (the default), guaranteed or opportunistic"},
-    {"queue", 'q', "QUEUE", "The queue to run in"},
+    {"queue", 'q', "QUEUE", "The queue to run in (default: yours)"},
+    {"require", 0, "LABEL", "Run only on nodes with this label; may be repeated"},
+    {"master", 0, NULL, "Make it a master, which can add and release workers"},
     {"priority", 0, "N", "Larger goes first, among your own jobs"},
     {"count", 'n', "N", "Run N containers, each with its own SUBLET_INDEX"},
     {"name", 0, "NAME", "A label that everybody can see"},
@@ -40,7 +42,7 @@ static int check_utf8(const char *text, const char *what, struct err *err)
 
 static int add_command(const struct invocation *call, cJSON *body, struct err *err)
 {
-    cJSON *command = cJSON_AddArrayToObject(body, "command");
+    cJSON *command = call->operand_count > 0 ? cJSON_AddArrayToObject(body, "command") : NULL;
     for (int i = 0; i < call->operand_count; i++) {
         if (check_utf8(call->operands[i], "the argument", err) < 0)
             return -EINVAL;
@@ -50,7 +52,7 @@ static int add_command(const struct invocation *call, cJSON *body, struct err *e
 }
 
 /* What is not named is left to the allocator's default. */
-static int add_resources(const struct invocation *call, cJSON *body, struct err *err)
+int submission_add_resources(const struct invocation *call, cJSON *body, struct err *err)
 {
     struct resource_spec spec = {.cpu_milli = -1, .memory_bytes = -1};
     ARRAY_FOREACH (given, &call->flags) {
@@ -74,6 +76,26 @@ static int add_resources(const struct invocation *call, cJSON *body, struct err 
         cJSON_AddNumberToObject(resources, "memory_mib", (double)spec.memory_bytes / (double)MIB);
     for (size_t i = 0; i < spec.countable_count; i++)
         cJSON_AddNumberToObject(resources, spec.countables[i].name, (double)spec.countables[i].count);
+    return 0;
+}
+
+int submission_add_labels(const struct invocation *call, cJSON *body, struct err *err)
+{
+    cJSON *labels = flag_given(call, "require") ? cJSON_AddArrayToObject(body, "require") : NULL;
+    ARRAY_FOREACH (given, &call->flags) {
+        if (strcmp(given->flag->name, "require") != 0)
+            continue;
+        AUTO_FREE char *copy = xstrdup(given->value);
+        for (char *rest = copy; rest;) {
+            const char *label = strsep(&rest, ",");
+            if (!text_is_name(label, NAME_SIZE))
+                return err_set(
+                    err, -EINVAL,
+                    "--require: '%s' is not a label: use up to %d letters, digits, '.', '_' and '-'", label,
+                    NAME_SIZE - 1);
+            cJSON_AddItemToArray(labels, cJSON_CreateString(label));
+        }
+    }
     return 0;
 }
 
@@ -101,6 +123,8 @@ static int add_settings(const struct invocation *call, cJSON *body, struct err *
     }
     if (flag_given(call, "no-requeue"))
         cJSON_AddFalseToObject(body, "requeue");
+    if (flag_given(call, "master"))
+        cJSON_AddTrueToObject(body, "master");
     if (flag_given(call, "wait-for-node"))
         cJSON_AddTrueToObject(body, "wait_for_node");
     return 0;
@@ -136,8 +160,9 @@ static char *variable_name(const char *text)
     return equals && equals > text ? xasprintf("%.*s", (int)(equals - text), text) : NULL;
 }
 
-static int add_environment(const struct invocation *call, cJSON *body, struct err *err)
+static int inherit_environment(const struct invocation *call, cJSON *body, struct err *err)
 {
+    (void)err;
     cJSON *env = cJSON_AddObjectToObject(body, "env");
     for (char **variable = environ; *variable; variable++) {
         AUTO_FREE char *name = variable_name(*variable);
@@ -148,7 +173,18 @@ static int add_environment(const struct invocation *call, cJSON *body, struct er
         else
             note("the variable %s is not valid UTF-8, so the job will not have it", name);
     }
-    set_variable(env, "PWD", field_text(body, "cwd"));
+    /* A master is told an address that works from its node, which ours may not. */
+    if (flag_given(call, "master"))
+        cJSON_DeleteItemFromObjectCaseSensitive(env, "SUBLET_URL");
+    return 0;
+}
+
+static int add_variables(const struct invocation *call, cJSON *body, struct err *err)
+{
+    cJSON *env = cJSON_GetObjectItemCaseSensitive(body, "env");
+    env = env ? env : cJSON_AddObjectToObject(body, "env");
+    if (field_is_set(body, "cwd"))
+        set_variable(env, "PWD", field_text(body, "cwd"));
     ARRAY_FOREACH (given, &call->flags) {
         if (strcmp(given->flag->name, "env") != 0)
             continue;
@@ -180,15 +216,37 @@ static int choose_key(const char *given, struct submission *submission, struct e
     return 0;
 }
 
-int submission_prepare(const struct invocation *call, struct submission *submission, struct err *err)
+typedef int body_part(const struct invocation *call, cJSON *body, struct err *err);
+
+/* `parts` ends with NULL. */
+static int prepare(const struct invocation *call, body_part *const *parts, struct submission *submission,
+                   struct err *err)
 {
-    static int (*const parts[])(const struct invocation *, cJSON *, struct err *) = {
-        add_command, add_resources, add_settings, add_directory, add_environment};
     submission->body = cJSON_CreateObject();
     int rc = choose_key(flag_value(call, "idempotency-key"), submission, err);
-    for (size_t i = 0; rc == 0 && i < COUNT_OF(parts); i++)
+    for (size_t i = 0; rc == 0 && parts[i]; i++)
         rc = parts[i](call, submission->body, err);
     return rc;
+}
+
+int submission_prepare(const struct invocation *call, struct submission *submission, struct err *err)
+{
+    static body_part *const parts[] = {
+        add_command,   submission_add_resources, submission_add_labels, add_settings,
+        add_directory, inherit_environment,      add_variables,         NULL};
+    return prepare(call, parts, submission, err);
+}
+
+static int add_given_directory(const struct invocation *call, cJSON *body, struct err *err)
+{
+    return flag_given(call, "cwd") ? add_directory(call, body, err) : 0;
+}
+
+int submission_prepare_workers(const struct invocation *call, struct submission *submission, struct err *err)
+{
+    static body_part *const parts[] = {
+        add_command, submission_add_resources, add_settings, add_given_directory, add_variables, NULL};
+    return prepare(call, parts, submission, err);
 }
 
 int submission_send(struct client *client, const struct submission *submission, cJSON **job, struct err *err)

@@ -1,4 +1,4 @@
-/* Turning the command line of `run` and `submit` into a job. */
+/* Turning the command line of `run` and `submit` into a job, and that of `containers add` into workers. */
 #pragma once
 
 #include "allocator/cli/command.h"
@@ -14,5 +14,11 @@ extern const struct flag submission_flags[];
 
 /* Free it even after a failure. */
 int submission_prepare(const struct invocation *call, struct submission *submission, struct err *err);
+/* The same for workers, which get only what the command line names. */
+int submission_prepare_workers(const struct invocation *call, struct submission *submission, struct err *err);
 int submission_send(struct client *client, const struct submission *submission, cJSON **job, struct err *err);
 void submission_free(struct submission *submission);
+
+/* These add `resources` and `require` to a body, if the command line names any. */
+int submission_add_resources(const struct invocation *call, cJSON *body, struct err *err);
+int submission_add_labels(const struct invocation *call, cJSON *body, struct err *err);

@@ -16,6 +16,11 @@ enum {
 
 static int explain_failures(struct client *client, const cJSON *job, struct err *err)
 {
+    const cJSON *first = cJSON_GetArrayItem(field(job, "containers"), 0);
+    if (has_master(job) && field_is(first, "state", "failed"))
+        note("%s %s", describe_container(job, 0).text, describe_end(first).text);
+    if (has_master(job))
+        return 0; /* Its workers do not decide its result. */
     int64_t left = MIN(field_integer(job, "counts.failed"), FAILURES_EXPLAINED);
     AUTO_JSON cJSON *later = NULL;
     for (const cJSON *page = job;; page = later) {
@@ -47,7 +52,7 @@ static int explain(struct client *client, const cJSON *job, struct err *err)
     if (field_is(job, "state", "succeeded"))
         return STATUS_OK;
     bool cancelled = field_is(job, "state", "cancelled");
-    if (field_integer(job, "count") > 1)
+    if (field_integer(job, "count") > 1 && !has_master(job))
         note("job %s %s: %s", id, cancelled ? "was cancelled" : "failed", describe_counts(job).text);
     else if (cancelled)
         note("job %s was cancelled", id);
