@@ -65,7 +65,7 @@ function(sublet_program name destination)
 endfunction()
 
 foreach(folder shared proto agent/core agent/host agent/host/shim agent/daemon
-               allocator/core allocator/store allocator/api allocator/daemon allocator/cli)
+               allocator/core allocator/config allocator/store allocator/api allocator/daemon allocator/cli)
     add_subdirectory(${folder})
 endforeach()
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "allocator/api/headroom_board.h"
 #include "allocator/api/identity.h"
 #include "allocator/api/listener.h"
 #include "allocator/api/waiting.h"
@@ -32,6 +33,7 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
     api->store = options->store;
     api->host = options->host;
     api->socket_path = xstrdup(options->socket_path);
+    api->master_key = options->master_key;
     identity_set_up(api, options->admin_token);
 
     int rc = listener_open_tcp(&api->listeners[LISTENER_TCP], api, options->address, err);
@@ -45,6 +47,7 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
     for (size_t i = 0; i < LISTENER_COUNT; i++)
         listener_join_loop(&api->listeners[i]);
     waiting_open(api);
+    headroom_board_open(api);
     *out = api;
     return 0;
 }
@@ -69,6 +72,8 @@ void api_stop(struct api *api)
         return;
     api->stopping = true;
     waiting_close(api);
+    headroom_board_close(api);
+    close_handle(api, (uv_handle_t *)&api->board.sweep);
     for (size_t i = 0; i < LISTENER_COUNT; i++) {
         struct listener *listener = &api->listeners[i];
         listener_drain(listener);

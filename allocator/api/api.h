@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <uv.h>
 
+#include "allocator/api/master_token.h"
 #include "allocator/core/cluster.h"
 
 struct api;
@@ -22,6 +23,8 @@ struct api_host {
     void (*changed)(void *context);
     /* Sends at once, without waiting for a commit. Negative if the session has ended. */
     int (*send)(void *context, uint64_t session, const struct message *message);
+    /* Reads the configuration again, all or nothing. -ENODATA if there is no file to read. */
+    int (*reload)(void *context, struct err *err);
 };
 
 struct api_options {
@@ -34,6 +37,7 @@ struct api_options {
      * folder's lock. */
     const char *socket_path;
     const char *admin_token; /* Without a line ending. Only its hash is kept. */
+    struct master_key master_key;
 };
 
 /* Listens on both addresses. On failure nothing is left on the loop. */
@@ -43,6 +47,9 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
  * cluster nor the store afterwards, and frees itself once the loop has closed its handles. Stop it after the
  * last commit, if that is to be acknowledged, and before closing the store. Takes NULL. */
 void api_stop(struct api *api);
+
+/* Call at the end of each turn in which the core may have changed, after its scheduling pass. */
+void api_core_changed(struct api *api);
 
 /* Each MESSAGE_OUTPUT, with the session that sent it. */
 void api_receive_output(struct api *api, uint64_t session, const struct output *output);

@@ -2,11 +2,14 @@
 #include "allocator/api/identity.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pwd.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "allocator/api/groups.h"
 #include "allocator/api/reply.h"
+#include "allocator/core/view.h"
 
 enum { ACCOUNT_BUFFER_SIZE = 16384 };
 
@@ -31,6 +34,16 @@ void identity_set_up(struct api *api, const char *admin_token)
 {
     name_account(geteuid(), api->own_user);
     hash_token(admin_token, api->admin_token_hash);
+}
+
+static bool find_by_master_token(struct request *request, const char *secret)
+{
+    const struct job_record *job = view_job(request->api->cluster, master_token_job(secret));
+    if (!job || !master_token_matches(&request->api->master_key, job, secret))
+        return reply_error(request, ERROR_BAD_TOKEN, "the master's token is wrong, or its job has finished");
+    text_copy(request->caller.user, NAME_SIZE, job->user);
+    request->caller.master_of = job->id;
+    return true;
 }
 
 static bool find_by_token(struct request *request, const char *secret)
@@ -63,7 +76,7 @@ static bool find_by_header(struct request *request, const char *header)
     const char *secret = strtok_r(NULL, " \t", &rest);
     if (!scheme || !secret || strcasecmp(scheme, "Bearer") != 0 || strtok_r(NULL, " \t", &rest))
         return reply_error(request, ERROR_BAD_TOKEN, "the Authorization header must read 'Bearer TOKEN'");
-    return find_by_token(request, secret);
+    return master_token_job(secret) ? find_by_master_token(request, secret) : find_by_token(request, secret);
 }
 
 static bool find_by_socket(struct request *request)
@@ -91,7 +104,32 @@ bool identity_find(struct request *request)
 
 bool identity_speaks_for(const struct identity *caller, const char *user)
 {
-    return caller->admin || (caller->user[0] && strcmp(caller->user, user) == 0);
+    return caller->admin || (caller->user[0] && !caller->master_of && strcmp(caller->user, user) == 0);
+}
+
+bool identity_owns_job(const struct identity *caller, const struct job_record *job)
+{
+    return caller->master_of == job->id || identity_speaks_for(caller, job->user);
+}
+
+bool identity_check_job(struct request *request, const struct job_record *job, const char *action)
+{
+    return identity_owns_job(&request->caller, job) ||
+           reply_error(request, ERROR_FORBIDDEN,
+                       "job %" PRIu64 " belongs to %s: only they, its own master or an admin may %s", job->id,
+                       job->user, action);
+}
+
+bool identity_administers(const struct request *request, const char *queue)
+{
+    const struct identity *caller = &request->caller;
+    if (!caller->user[0] || caller->master_of)
+        return false;
+    group_list groups = groups_of(caller->user);
+    struct principal who = principal_of(caller->user, &groups);
+    bool administers = view_may_administer(request->api->cluster, queue, &who);
+    groups_free(&groups);
+    return administers;
 }
 
 bool identity_choose_user(struct request *request, const char *named, char user[NAME_SIZE])

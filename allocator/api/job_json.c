@@ -34,6 +34,23 @@ bool job_read_container(struct request *request, const struct stored_job *job, u
     return rc == 0 || reply_read_failed(request, &err);
 }
 
+bool job_read_named(struct request *request, struct stored_job *out)
+{
+    uint64_t id;
+    return request_path_id(request, "job", &id) && job_read(request, id, out);
+}
+
+bool job_read_named_container(struct request *request, const struct stored_job *job,
+                              struct container_record *out)
+{
+    int64_t index;
+    struct err err;
+    if (integer_parse(request->arguments[1], 0, UINT32_MAX, &index, &err) < 0)
+        return reply_error(request, ERROR_NOT_FOUND,
+                           "there is no container '%s': an index is a number from 0", request->arguments[1]);
+    return job_read_container(request, job, (uint32_t)index, out);
+}
+
 struct job_version job_version(const struct stored_job *job)
 {
     struct job_version version;
@@ -83,7 +100,7 @@ void job_render_container(const struct request *request, cJSON *object, const st
     render_count(object, "index", container->id.index);
     render_text(object, "state", run_state_names[container->state]);
     render_attempt(object, container, container->state != STATE_PENDING && container->id.attempt > 0,
-                   identity_speaks_for(&request->caller, job->record.user));
+                   identity_owns_job(&request->caller, &job->record));
     render_count(object, "evictions", container->evictions);
     render_usage(object, "used", names, now.used);
     cJSON *hold = now.hold_node ? cJSON_CreateObject() : cJSON_CreateNull();
@@ -122,7 +139,7 @@ bool job_render_attempts(struct request *request, cJSON *object, const struct st
     cJSON *array = cJSON_AddArrayToObject(object, "attempts");
     for (size_t i = attempts.count; i > 0; i--)
         render_attempt(render_element(array), &attempts.items[i - 1], true,
-                       identity_speaks_for(&request->caller, job->record.user));
+                       identity_owns_job(&request->caller, &job->record));
     ARRAY_FREE(&attempts);
     return rc == 0 || reply_read_failed(request, &err);
 }
@@ -150,6 +167,10 @@ static void render_public_fields(cJSON *object, struct cluster *cluster, const s
     render_number(object, "priority", true, record->priority);
     render_count(object, "count", record->container_count);
     cJSON_AddBoolToObject(object, "requeue", record->requeue);
+    cJSON_AddBoolToObject(object, "master", record->master);
+    cJSON *labels = cJSON_AddArrayToObject(object, "require");
+    for (size_t i = 0; i < record->labels.count; i++)
+        cJSON_AddItemToArray(labels, cJSON_CreateString(record->labels.names[i]));
     cJSON_AddBoolToObject(object, "cancelling", record->cancelling && !state_is_final(record->state));
     render_spec(object, "resources", view_resource_names(cluster), &job->request);
     render_counts(object, &record->counts);
@@ -181,7 +202,7 @@ static bool render_job(struct request *request, cJSON *object, const struct stor
                        size_t *program_bytes)
 {
     render_public_fields(object, request->api->cluster, job);
-    if (!identity_speaks_for(&request->caller, job->record.user))
+    if (!identity_owns_job(&request->caller, &job->record))
         return true;
     struct program program;
     struct err err;

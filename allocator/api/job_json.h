@@ -18,6 +18,10 @@ struct job_version job_version(const struct stored_job *job);
 bool job_read(struct request *request, uint64_t id, struct stored_job *out);
 bool job_read_container(struct request *request, const struct stored_job *job, uint32_t index,
                         struct container_record *out);
+/* The job, and the container, that the path names. */
+bool job_read_named(struct request *request, struct stored_job *out);
+bool job_read_named_container(struct request *request, const struct stored_job *job,
+                              struct container_record *out);
 /* A job in a list. Adds the size of its program, if that was read, to *program_bytes. */
 bool job_render_summary(struct request *request, cJSON *object, const struct stored_job *job,
                         size_t *program_bytes);

@@ -1,16 +1,18 @@
-/* Decodes the body of POST /v1/jobs. */
+/* Decodes the bodies of POST /v1/jobs and POST /v1/jobs/ID/containers. */
 #include "allocator/api/job_request.h"
 
 #include <errno.h>
 #include <limits.h>
 
 #include "allocator/api/limits.h"
+#include "allocator/api/master_token.h"
 #include "allocator/store/store.h"
 #include "shared/units.h"
 
-static const char *const fields[] = {"command", "resources",     "class", "queue", "priority",
-                                     "count",   "name",          "user",  "cwd",   "env",
-                                     "requeue", "wait_for_node", NULL};
+static const char *const fields[] = {"command", "resources",     "class",  "queue",   "priority",
+                                     "count",   "name",          "user",   "cwd",     "env",
+                                     "requeue", "wait_for_node", "master", "require", NULL};
+static const char *const batch_fields[] = {"count", "resources", "command", "cwd", "env", NULL};
 
 static int count_string(const char *text, size_t *program_bytes, struct err *err)
 {
@@ -115,7 +117,8 @@ static int take_memory_size(cJSON *vector, int64_t *bytes, struct err *err)
 /* The core reads zero as "the default", which is not what somebody who writes 0 expects. */
 static int decode_resources(cJSON *body, struct resource_spec *request, struct err *err)
 {
-    *request = (struct resource_spec){.cpu_milli = -1, .memory_bytes = -1};
+    struct usage if_absent = {request->cpu_milli, request->memory_bytes};
+    request->cpu_milli = request->memory_bytes = -1;
     int rc =
         take_memory_size(cJSON_GetObjectItemCaseSensitive(body, "resources"), &request->memory_bytes, err);
     if (rc < 0)
@@ -126,8 +129,22 @@ static int decode_resources(cJSON *body, struct resource_spec *request, struct e
     if (request->cpu_milli == 0 || request->memory_bytes == 0)
         return err_set(err, -ERANGE, "resources: %s must be above 0; leave it out to get the default",
                        request->cpu_milli == 0 ? "cpus" : "memory");
-    request->cpu_milli = request->cpu_milli < 0 ? 0 : request->cpu_milli;
-    request->memory_bytes = request->memory_bytes < 0 ? 0 : request->memory_bytes;
+    request->cpu_milli = request->cpu_milli < 0 ? if_absent.cpu_milli : request->cpu_milli;
+    request->memory_bytes = request->memory_bytes < 0 ? if_absent.memory_bytes : request->memory_bytes;
+    return 0;
+}
+
+static int decode_labels(const cJSON *body, struct job_labels *labels, struct err *err)
+{
+    const cJSON *array = NULL, *label;
+    int rc = json_get_array(body, "require", JSON_OPTIONAL, JOB_LABELS_MAX, &array, err);
+    if (rc < 0)
+        return -EINVAL; /* -E2BIG is for the program alone. */
+    cJSON_ArrayForEach (label, array) {
+        rc = json_as_name(label, "require", labels->names[labels->count++], NAME_SIZE, err);
+        if (rc < 0)
+            return rc;
+    }
     return 0;
 }
 
@@ -149,6 +166,10 @@ static int decode_spec(cJSON *body, struct job_spec *spec, struct err *err)
         rc = json_get_string(body, "user", JSON_OPTIONAL, NAME_SIZE - 1, &spec->user, err);
     if (rc == 0)
         rc = json_get_string(body, "queue", JSON_OPTIONAL, QUEUE_NAME_SIZE - 1, &spec->queue, err);
+    if (rc == 0)
+        rc = json_get_bool(body, "master", JSON_OPTIONAL, &spec->master, err);
+    if (rc == 0)
+        rc = decode_labels(body, &spec->labels, err);
     spec->class = (enum job_class) class;
     spec->priority = (int32_t)priority;
     spec->count = (uint32_t)count;
@@ -166,6 +187,74 @@ int job_request_decode(cJSON *body, struct job_request *out, struct err *err)
     if (rc == 0)
         rc = json_get_string(body, "name", JSON_OPTIONAL, JOB_NAME_SIZE - 1, &out->name, err);
     return rc;
+}
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Adds each of the job's variables that `environment` does not name. Sorted, as both can be long. */
+static void inherit_variables(cJSON *environment, const struct program *job_program)
+{
+    AUTO_FREE const char **names = xcalloc((size_t)cJSON_GetArraySize(environment) + 1, sizeof *names);
+    size_t count = 0;
+    const cJSON *variable;
+    cJSON_ArrayForEach (variable, environment)
+        names[count++] = variable->string;
+    qsort(names, count, sizeof *names, compare_strings);
+    for (size_t i = 0; i < job_program->variable_count; i++) {
+        AUTO_FREE char *copy = xstrdup(job_program->variables[i]);
+        char *value = copy;
+        const char *name = strsep(&value, "=");
+        if (!bsearch(&name, names, count, sizeof *names, compare_strings))
+            cJSON_AddStringToObject(environment, name, value ? value : "");
+    }
+}
+
+/* Takes over `value`. A field that is null counts as absent. */
+static void set_default(cJSON *body, const char *name, cJSON *value)
+{
+    if (json_field(body, name)) {
+        cJSON_Delete(value);
+        return;
+    }
+    cJSON_DeleteItemFromObjectCaseSensitive(body, name);
+    cJSON_AddItemToObject(body, name, value);
+}
+
+static void inherit_program(cJSON *body, const struct program *job_program)
+{
+    set_default(body, "command",
+                cJSON_CreateStringArray((const char *const *)job_program->arguments,
+                                        (int)job_program->argument_count));
+    if (job_program->directory)
+        set_default(body, "cwd", cJSON_CreateString(job_program->directory));
+    set_default(body, "env", cJSON_CreateObject());
+    cJSON *environment = cJSON_GetObjectItemCaseSensitive(body, "env");
+    if (!cJSON_IsObject(environment))
+        return;
+    /* A master that passes on its whole environment does not mean to pass on its token. */
+    const char *token = cJSON_GetStringValue(json_field(environment, TOKEN_VARIABLE));
+    if (token && master_token_job(token))
+        cJSON_DeleteItemFromObjectCaseSensitive(environment, TOKEN_VARIABLE);
+    inherit_variables(environment, job_program);
+}
+
+int job_request_decode_batch(cJSON *body, const struct resource_spec *job_size,
+                             const struct program *job_program, struct job_request *out, struct err *err)
+{
+    *out = (struct job_request){.spec.request = *job_size};
+    int rc = json_check_fields(body, batch_fields, err);
+    if (rc < 0)
+        return rc;
+    inherit_program(body, job_program);
+    int64_t count = 1;
+    rc = decode_program(body, &out->program, err);
+    if (rc == 0)
+        rc = json_get_integer(body, "count", JSON_OPTIONAL, 1, JOB_CONTAINERS_MAX, &count, err);
+    out->spec.count = (uint32_t)count;
+    return rc < 0 ? rc : decode_resources(body, &out->spec.request, err);
 }
 
 void job_request_free(struct job_request *request)

@@ -1,4 +1,5 @@
-/* Decodes the body of POST /v1/jobs. It checks what can be checked without the cluster or the caller. */
+/* Decodes the bodies that ask for containers. It checks what can be checked without the cluster or the
+ * caller. */
 #pragma once
 
 #include "allocator/core/cluster.h"
@@ -14,4 +15,8 @@ struct job_request {
 /* -E2BIG if the command and environment are too large; -EINVAL or -ERANGE for anything else. The caller
  * passes *out to job_request_free, also after an error. May change `body`. */
 int job_request_decode(cJSON *body, struct job_request *out, struct err *err);
+/* The same for POST /v1/jobs/ID/containers, over the job's own size and program. Of the spec, it gives only
+ * the count and the request. */
+int job_request_decode_batch(cJSON *body, const struct resource_spec *job_size,
+                             const struct program *job_program, struct job_request *out, struct err *err);
 void job_request_free(struct job_request *request);

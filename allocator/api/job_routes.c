@@ -1,4 +1,4 @@
-/* Reading and cancelling jobs. */
+/* Reading, explaining and cancelling jobs. */
 #include <inttypes.h>
 
 #include "allocator/api/identity.h"
@@ -9,13 +9,7 @@
 #include "allocator/api/reply.h"
 #include "allocator/api/routes.h"
 #include "allocator/api/waiting.h"
-#include "shared/units.h"
-
-static bool read_named_job(struct request *request, struct stored_job *job)
-{
-    uint64_t id;
-    return request_path_id(request, "job", &id) && job_read(request, id, job);
-}
+#include "allocator/core/view.h"
 
 static bool query_container_page(struct request *request, struct container_page *page)
 {
@@ -48,7 +42,7 @@ static bool render_jobs(struct request *request, cJSON *body, const stored_job_l
 
 void route_list_jobs(struct request *request)
 {
-    struct job_filter filter = {.user = query_text(request, "user")};
+    struct job_filter filter = {.user = query_text(request, "user"), .queue = query_text(request, "queue")};
     struct page page;
     if (!query_page(request, &page) ||
         !query_choices(request, "state", run_state_names, STATE_COUNT, &filter.states))
@@ -70,7 +64,7 @@ void route_get_job(struct request *request)
     int64_t wait_ms;
     struct stored_job job;
     if (!query_container_page(request, &page) || !query_wait(request, &wait_ms) ||
-        !read_named_job(request, &job))
+        !job_read_named(request, &job))
         return;
     const char *seen = query_text(request, "version");
     bool has_news = state_is_final(job.record.state) || (seen && strcmp(seen, job_version(&job).text) != 0);
@@ -87,7 +81,7 @@ static void answer_cancellation(struct request *request)
     struct stored_job job;
     if (!request->durable)
         reply_not_durable(request, "the cancellation");
-    else if (read_named_job(request, &job))
+    else if (job_read_named(request, &job))
         job_reply(request, MHD_HTTP_OK, &job, (struct container_page){.limit = PAGE_ITEMS_MAX});
 }
 
@@ -95,12 +89,14 @@ void route_cancel_job(struct request *request)
 {
     struct api *api = request->api;
     struct stored_job job;
-    if (!read_named_job(request, &job))
+    if (!job_read_named(request, &job))
         return;
-    if (!identity_speaks_for(&request->caller, job.record.user)) {
+    if (!identity_speaks_for(&request->caller, job.record.user) &&
+        !identity_administers(request, job.record.queue)) {
         reply_error(request, ERROR_FORBIDDEN,
-                    "job %" PRIu64 " belongs to %s: only they or an admin may cancel it", job.record.id,
-                    job.record.user);
+                    "job %" PRIu64
+                    " belongs to %s: only they, an administrator of queue '%s' or an admin may cancel it",
+                    job.record.id, job.record.user, job.record.queue);
         return;
     }
     if (cluster_cancel(api->cluster, job.record.id) == 0) /* Otherwise it has finished already. */
@@ -108,11 +104,42 @@ void route_cancel_job(struct request *request)
     await_commit(request, answer_cancellation);
 }
 
+static void render_reason(cJSON *object, const struct resource_names *names, const struct reason_view *reason)
+{
+    render_text(object, "code", reason->code);
+    render_text(object, "message", reason->message);
+    render_text(object, "remedy", reason->remedy);
+    if (reason->has_numbers) {
+        render_resources(object, "needed", names, &reason->needed);
+        render_resources(object, "available", names, &reason->available);
+    } else {
+        cJSON_AddNullToObject(object, "needed");
+        cJSON_AddNullToObject(object, "available");
+    }
+}
+
+void route_get_why(struct request *request)
+{
+    struct cluster *cluster = request->api->cluster;
+    struct stored_job job;
+    if (!job_read_named(request, &job))
+        return;
+    struct why_view why = {0};
+    view_why(cluster, job.record.id, &why);
+    cJSON *body = cJSON_CreateObject();
+    render_id(body, "job", job.record.id);
+    render_text(body, "state", run_state_names[job.record.state]);
+    cJSON *array = cJSON_AddArrayToObject(body, "reasons");
+    for (size_t i = 0; i < why.count; i++)
+        render_reason(render_element(array), view_resource_names(cluster), &why.reasons[i]);
+    reply_json(request, MHD_HTTP_OK, body);
+}
+
 void route_list_containers(struct request *request)
 {
     struct container_page page;
     struct stored_job job;
-    if (!query_container_page(request, &page) || !read_named_job(request, &job))
+    if (!query_container_page(request, &page) || !job_read_named(request, &job))
         return;
     cJSON *body = cJSON_CreateObject();
     reply_if_rendered(request, job_render_containers(request, body, &job, page), body);
@@ -122,18 +149,9 @@ void route_get_container(struct request *request)
 {
     struct stored_job job;
     struct container_record container;
-    int64_t index;
-    struct err err;
-    if (!read_named_job(request, &job))
-        return;
-    if (integer_parse(request->arguments[1], 0, UINT32_MAX, &index, &err) < 0) {
-        reply_error(request, ERROR_NOT_FOUND, "there is no container '%s': an index is a number from 0",
-                    request->arguments[1]);
-        return;
-    }
-    if (!job_read_container(request, &job, (uint32_t)index, &container))
+    if (!job_read_named(request, &job) || !job_read_named_container(request, &job, &container))
         return;
     cJSON *body = cJSON_CreateObject();
     job_render_container(request, body, &job, &container);
-    reply_if_rendered(request, job_render_attempts(request, body, &job, (uint32_t)index), body);
+    reply_if_rendered(request, job_render_attempts(request, body, &job, container.id.index), body);
 }

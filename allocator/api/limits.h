@@ -11,8 +11,13 @@ enum {
     PAGE_ITEMS_MAX = 1000,
     PAGE_PROGRAM_BYTES_MAX = 8 << 20, /* A page of jobs ends early once their programs add up to this. */
     STATUS_NODES_MAX = 100,
+    LISTED_QUEUE_USERS_MAX = 100,
+    QUEUE_USERS_MAX = 10000,
     WAIT_SECONDS_MAX = 300,
-    CONNECTIONS_MAX = 4096, /* On TCP; and again, on the socket. */
+    HEADROOM_WAIT_SECONDS = 30, /* The default. Below the idle limit of common proxies. */
+    SETTLE_WAIT_MS = 200,       /* How long headroom waits for a scheduling pass to end. */
+    SWEEP_PAUSE_MS = 20,        /* Between two rounds of evaluating headroom for those who wait. */
+    CONNECTIONS_MAX = 4096,     /* On TCP; and again, on the socket. */
     IDLE_SECONDS_MAX = 60,
     LONG_POLLS_MAX = 3072, /* Below CONNECTIONS_MAX, so that other requests still get in. */
     ANONYMOUS_LONG_POLLS_MAX = 1024,

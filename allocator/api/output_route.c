@@ -1,6 +1,4 @@
 /* GET /v1/jobs/ID/output. The bytes stay on the node, so each request is passed on to the attempt's agent. */
-#include <inttypes.h>
-
 #include "allocator/api/identity.h"
 #include "allocator/api/job_json.h"
 #include "allocator/api/query.h"
@@ -138,13 +136,8 @@ void route_get_output(struct request *request)
             return;
     if (!request_path_id(request, "job", &read->ask.id.job) || !job_read(request, read->ask.id.job, &job))
         return;
-    if (!identity_speaks_for(&request->caller, job.record.user)) {
-        reply_error(request, ERROR_FORBIDDEN,
-                    "job %" PRIu64 " belongs to %s: only they or an admin may read its output", job.record.id,
-                    job.record.user);
-        return;
-    }
-    if (!job_read_container(request, &job, (uint32_t)index, &read->attempt))
+    if (!identity_check_job(request, &job.record, "read its output") ||
+        !job_read_container(request, &job, (uint32_t)index, &read->attempt))
         return;
     if (attempt == 0)
         attempt = read->attempt.id.attempt > 0 ? read->attempt.id.attempt : 1;

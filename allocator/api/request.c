@@ -1,6 +1,7 @@
 /* Receives a request, checks what every route needs checked, and hands it to its route. */
 #include "allocator/api/request.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 #include "allocator/api/identity.h"
@@ -10,6 +11,15 @@
 #include "allocator/api/routes.h"
 #include "allocator/api/waiting.h"
 #include "shared/units.h"
+
+void request_take_step(struct request *request, request_step *step)
+{
+    struct api *api = request->api;
+    api->host.set_time(api->host.context);
+    store_snapshot_begin(api->store);
+    step(request);
+    store_snapshot_end(api->store);
+}
 
 const char *request_header(const struct request *request, const char *name)
 {
@@ -37,6 +47,19 @@ bool request_path_id(struct request *request, const char *noun, uint64_t *out)
     return true;
 }
 
+bool request_idempotency(struct request *request, const char **key, uint8_t digest[REQUEST_DIGEST_SIZE])
+{
+    const char *text = *key = request_header(request, "Idempotency-Key");
+    if (!text)
+        return true;
+    if (!text[0] || strlen(text) >= IDEMPOTENCY_KEY_SIZE || !text_is_utf8(text))
+        return reply_error(request, ERROR_INVALID_HEADER, "Idempotency-Key must be 1 to %d bytes of text",
+                           IDEMPOTENCY_KEY_SIZE - 1);
+    crypto_generichash(digest, REQUEST_DIGEST_SIZE, (const uint8_t *)request->body, request->body_length,
+                       NULL, 0);
+    return true;
+}
+
 static bool is_write(const struct request *request)
 {
     return strcmp(request->route->method, MHD_HTTP_METHOD_GET) != 0;
@@ -60,7 +83,14 @@ static bool check_access(struct request *request)
 {
     if (is_write(request) && !check_origin(request))
         return false;
-    if (request->caller.user[0] || (!is_write(request) && !(request->route->flags & ROUTE_PRIVATE)))
+    if (!is_write(request) && !(request->route->flags & ROUTE_PRIVATE))
+        return true;
+    if (request->caller.master_of && !(request->route->flags & ROUTE_FOR_MASTERS))
+        return reply_error(request, ERROR_FORBIDDEN,
+                           "the token of job %" PRIu64
+                           "'s master is only for that job's containers and output",
+                           request->caller.master_of);
+    if (request->caller.user[0])
         return true;
     return reply_error(request, ERROR_UNAUTHENTICATED,
                        "this needs an identity: send 'Authorization: Bearer TOKEN', or use the allocator's "
@@ -78,6 +108,11 @@ static enum MHD_Result send_response(struct request *request)
     return MHD_queue_response(request->connection, request->status, request->response);
 }
 
+static bool check_query(struct request *request)
+{
+    return !request->route->parameters || query_check_names(request, request->route->parameters);
+}
+
 static enum MHD_Result on_headers(struct request *request, const char *method, const char *path)
 {
     const char *header = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
@@ -85,7 +120,7 @@ static enum MHD_Result on_headers(struct request *request, const char *method, c
     if (request->api->stopping)
         reply_shutting_down(request);
     else if (identity_find(request) && routes_find(request, method, path) && check_access(request) &&
-             query_check_names(request, request->route->parameters) && announced > BODY_BYTES_MAX)
+             check_query(request) && announced > BODY_BYTES_MAX)
         refuse_large_body(request);
     /* Answering before the body has arrived closes the connection, and a client that is still sending sees
      * only a reset. So a refusal waits, unless the client does or its body is out of all proportion. */
@@ -106,6 +141,11 @@ static enum MHD_Result on_body(struct request *request, const char *data, size_t
     return request->body_length > BODY_DISCARD_BYTES_MAX ? MHD_NO : MHD_YES;
 }
 
+static void await_store(struct request *request)
+{
+    await_commit(request, request->route->handler);
+}
+
 static void dispatch(struct request *request)
 {
     struct api *api = request->api;
@@ -115,11 +155,9 @@ static void dispatch(struct request *request)
     } else if (is_write(request) && store_failure(api->store)) {
         reply_error(request, ERROR_STORE_UNAVAILABLE, "nothing can be changed while the database fails: %s",
                     store_failure(api->store));
-    } else if (request->route->flags & ROUTE_READS_STORE) {
-        await_commit(request, request->route->handler);
     } else {
-        api->host.set_time(api->host.context);
-        request->route->handler(request);
+        request_take_step(request,
+                          request->route->flags & ROUTE_READS_STORE ? await_store : request->route->handler);
     }
     INVARIANT(request->response || request->suspension.suspended);
 }

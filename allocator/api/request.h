@@ -14,6 +14,7 @@ typedef void request_step(struct request *request);
 struct identity {
     char user[NAME_SIZE]; /* Empty: nobody. */
     bool admin;
+    uint64_t master_of; /* A master's token stands for this one job of `user`, not for the user. */
 };
 
 /* Belongs to waiting.c. */
@@ -43,11 +44,16 @@ struct request {
     struct MHD_Response *response;
 };
 
+/* Runs it with the core's time set, and with all its reads of the store in one snapshot. */
+void request_take_step(struct request *request, request_step *step);
+
 const char *request_header(const struct request *request, const char *name);
-/* These two reply with the error when they return false. The caller passes *out to cJSON_Delete. */
+/* These three reply with the error when they return false. The caller passes *out to cJSON_Delete. */
 bool request_json_body(struct request *request, cJSON **out);
 /* The id in the path of a `noun`, such as "job". */
 bool request_path_id(struct request *request, const char *noun, uint64_t *out);
+/* The Idempotency-Key header, or NULL, and with one the digest of the body. */
+bool request_idempotency(struct request *request, const char **key, uint8_t digest[REQUEST_DIGEST_SIZE]);
 
 /* libmicrohttpd's callbacks. */
 enum MHD_Result request_on_progress(void *listener, struct MHD_Connection *connection, const char *path,

@@ -6,6 +6,7 @@
 enum {
     ROUTE_PRIVATE = 1 << 0,     /* Needs an identity, as every method but GET does anyway. */
     ROUTE_READS_STORE = 1 << 1, /* The handler runs once the store has caught up with the core. */
+    ROUTE_FOR_MASTERS = 1 << 2, /* A master's token will do as the identity. The handler checks the job. */
 };
 
 struct route {
@@ -13,15 +14,20 @@ struct route {
     const char *path; /* A '*' stands for one segment. */
     request_step *handler;
     unsigned flags;
-    const char *parameters; /* The query parameters it takes, as in "limit, after". */
+    const char
+        *parameters; /* The query parameters it takes, as in "limit, after". NULL: the handler checks. */
 };
 
 /* Sets the request's route and arguments, or replies 404 or 405 and returns false. */
 bool routes_find(struct request *request, const char *method, const char *path);
 
 request_step route_health, route_status, route_list_nodes, route_get_node;
+request_step route_list_queues, route_get_queue, route_reload;
+request_step route_get_headroom;
 request_step route_submit_job;
 request_step route_list_jobs, route_get_job, route_cancel_job, route_list_containers, route_get_container;
+request_step route_get_why;
+request_step route_add_containers, route_release_container, route_release_pending;
 request_step route_get_output;
 request_step route_list_events;
 request_step route_create_token, route_list_tokens, route_revoke_token;

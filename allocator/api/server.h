@@ -7,6 +7,7 @@
 #include "allocator/api/api.h"
 #include "allocator/store/store.h"
 
+struct headroom_entry;
 struct request;
 struct topic_entry;
 
@@ -31,6 +32,15 @@ struct waiting_room {
     uv_idle_t runner;
 };
 
+struct headroom_board {
+    struct headroom_entry *entries; /* By question. */
+    struct headroom_entry *stalest_first;
+    uint64_t generation; /* Counts the turns in which the core may have changed. */
+    uint64_t last_id;
+    uint64_t settled_ms; /* When the core last wanted no pass. */
+    uv_timer_t sweep;
+};
+
 struct api {
     uv_loop_t *loop;
     struct cluster *cluster;
@@ -39,8 +49,10 @@ struct api {
     char *socket_path;
     char own_user[NAME_SIZE];
     uint8_t admin_token_hash[crypto_generichash_BYTES];
+    struct master_key master_key;
     struct listener listeners[LISTENER_COUNT];
     struct waiting_room room;
+    struct headroom_board board;
     uint64_t last_output_request;
     bool stopping;
     size_t open_handle_count;

@@ -1,6 +1,7 @@
 /* Health, status and nodes. They come from the core alone, so they never wait for the disk. */
 #include "allocator/api/limits.h"
 #include "allocator/api/query.h"
+#include "allocator/api/queue_routes.h"
 #include "allocator/api/render.h"
 #include "allocator/api/reply.h"
 #include "allocator/api/routes.h"
@@ -82,14 +83,7 @@ static void render_queues(cJSON *parent, const struct cluster *cluster)
     for (size_t position = 0; position < view_queue_count(cluster); position++) {
         struct queue_view queue;
         view_queue_at(cluster, position, &queue);
-        cJSON *object = render_element(array);
-        render_text(object, "name", queue.name);
-        render_resources(object, "guarantee", names, &queue.guarantee);
-        render_resources(object, "maximum", names, &queue.maximum);
-        render_resources(object, "allocated", names, &queue.allocated);
-        render_resources(object, "borrowed", names, &queue.borrowed);
-        render_count(object, "jobs", queue.jobs);
-        render_count(object, "pending_containers", queue.pending_containers);
+        queue_render_summary(render_element(array), names, &queue);
     }
 }
 

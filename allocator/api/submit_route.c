@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "allocator/api/groups.h"
 #include "allocator/api/identity.h"
 #include "allocator/api/job_json.h"
 #include "allocator/api/job_request.h"
@@ -38,14 +39,11 @@ static void answer_submission(struct request *request)
 static bool check_idempotency(struct request *request, struct submission *submission,
                               struct accepted_job *accepted)
 {
-    const char *key = submission->idempotency_key = request_header(request, "Idempotency-Key");
+    if (!request_idempotency(request, &submission->idempotency_key, submission->digest))
+        return false;
+    const char *key = submission->idempotency_key;
     if (!key)
         return true;
-    if (!key[0] || strlen(key) >= IDEMPOTENCY_KEY_SIZE || !text_is_utf8(key))
-        return reply_error(request, ERROR_INVALID_HEADER, "Idempotency-Key must be 1 to %d bytes of text",
-                           IDEMPOTENCY_KEY_SIZE - 1);
-    crypto_generichash(submission->digest, sizeof submission->digest, (const uint8_t *)request->body,
-                       request->body_length, NULL, 0);
     uint8_t earlier[REQUEST_DIGEST_SIZE];
     struct err err;
     int rc = store_find_submission(request->api->store, submission->user, key, &accepted->id, earlier, &err);
@@ -56,6 +54,24 @@ static bool check_idempotency(struct request *request, struct submission *submis
                            "this Idempotency-Key made job %" PRIu64 " from a different body", accepted->id);
     accepted->replayed = true;
     return true;
+}
+
+static enum api_error error_for(int rc)
+{
+    switch (rc) {
+    case -ENOSPC:
+        return ERROR_NO_NODE_FITS;
+    case -ENOENT:
+        return ERROR_UNKNOWN_QUEUE;
+    case -EACCES:
+        return ERROR_FORBIDDEN;
+    case -ESHUTDOWN:
+        return ERROR_QUEUE_STOPPED;
+    case -EDQUOT:
+        return ERROR_TOO_MANY_JOBS;
+    default:
+        return ERROR_INVALID_FIELD;
+    }
 }
 
 static bool accept_job(struct request *request, const struct job_request *job, struct accepted_job *accepted)
@@ -70,15 +86,16 @@ static bool accept_job(struct request *request, const struct job_request *job, s
     if (!identity_choose_user(request, job->spec.user, user))
         return false;
     struct job_spec spec = job->spec;
+    group_list groups = groups_of(user);
     spec.user = user;
+    spec.group_count = groups.count;
+    spec.groups = principal_of(user, &groups).groups;
     spec.by_admin = request->caller.admin;
     struct err err;
     int rc = cluster_submit(api->cluster, &spec, &accepted->id, &err);
-    if (rc == -ENOSPC)
-        return reply_error(request, ERROR_NO_NODE_FITS, "%s", err.message);
+    groups_free(&groups);
     if (rc < 0)
-        return reply_error(request, rc == -ENOENT ? ERROR_UNKNOWN_QUEUE : ERROR_INVALID_FIELD, "%s",
-                           err.message);
+        return reply_error(request, error_for(rc), "%s", err.message);
     submission.job = accepted->id;
     store_add_submission(api->store, &submission);
     api->host.changed(api->host.context);

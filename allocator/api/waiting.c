@@ -76,10 +76,8 @@ static void take_next_step(struct api *api)
     DL_DELETE2(api->room.ready, request, suspension.prev, suspension.next);
     request_step *step = request->suspension.next_step;
     request->suspension.next_step = NULL;
-    if (!request->response) {
-        api->host.set_time(api->host.context);
-        step(request);
-    }
+    if (!request->response)
+        request_take_step(request, step);
     if (request->suspension.next_step)
         return;
     INVARIANT(request->response);
@@ -122,6 +120,11 @@ void waiting_wake_at(struct request *request, request_step *step)
     wake(request);
 }
 
+bool waiting_is_awaited(const struct api *api, struct topic topic)
+{
+    return find_topic(&api->room, topic);
+}
+
 void waiting_wake_topic(struct api *api, struct topic topic)
 {
     for (struct topic_entry *entry; (entry = find_topic(&api->room, topic));)
@@ -159,7 +162,6 @@ void await_commit(struct request *request, request_step *next_step)
     struct api *api = request->api;
     if (store_is_settled(api->store)) {
         request->durable = true;
-        api->host.set_time(api->host.context);
         next_step(request);
         return;
     }

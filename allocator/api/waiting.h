@@ -11,6 +11,8 @@ enum topic_kind {
     TOPIC_JOB_FINISHED, /* Spares those who want only the result of a large job. */
     TOPIC_EVENTS,       /* Of one job, or with id 0 of all. */
     TOPIC_SESSION,      /* An answer from this agent, or the end of its session. */
+    TOPIC_SETTLED,      /* The core wants no pass. Its id is 0. */
+    TOPIC_HEADROOM,     /* One entry of the headroom board. */
 };
 
 struct topic {
@@ -27,6 +29,7 @@ void await_topic(struct request *request, struct topic topic, int64_t timeout_ms
 /* How much of `wait_ms` is left since the request came. 0 once the client has hung up. */
 int64_t waiting_time_left(const struct request *request, int64_t wait_ms);
 
+bool waiting_is_awaited(const struct api *api, struct topic topic);
 void waiting_wake_topic(struct api *api, struct topic topic);
 /* Wakes one request, to go on with this step instead. If it has been replied to, the step is skipped. */
 void waiting_wake_at(struct request *request, request_step *step);

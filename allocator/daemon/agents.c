@@ -96,13 +96,18 @@ static void send_launch(struct agents *agents, const struct command *command)
     struct message message = command->message;
     struct launch *launch = &message.launch;
     struct err err;
-    int rc = store_read_program(agents->store, launch->id.job, launch->id.index, &launch->program, &err);
+    struct stored_job job;
+    int rc = launch->master ? store_read_job(agents->store, launch->id.job, &job, &err) : 0;
+    if (rc == 0)
+        rc = store_read_program(agents->store, launch->id.job, launch->id.index, &launch->program, &err);
     if (rc < 0) {
         /* A session may not skip a message. */
         err_wrap(&err, rc, "cannot read the command of job %" PRIu64, launch->id.job);
         end_session(agents, command->session, err.message);
         return;
     }
+    if (launch->master)
+        master_contact_give(agents->masters, &job.record, &launch->program);
     link_server_send(agents->link, command->session, &message);
     store_program_free(&launch->program);
 }

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "allocator/api/api.h"
+#include "allocator/daemon/master_launch.h"
 #include "allocator/store/store.h"
 #include "proto/link.h"
 
-/* The daemon fills in the first four fields before the loop runs. */
+/* The daemon fills in the first five fields before the loop runs. */
 struct agents {
     struct cluster *cluster;
     struct store *store;
     struct api *api;
     struct api_host host;
+    const struct master_contact *masters;
 
     struct link_server *link;
     struct store_watcher watcher;

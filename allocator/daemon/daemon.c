@@ -6,8 +6,8 @@
 #include <signal.h>
 #include <time.h>
 
+#include "allocator/config/config.h"
 #include "allocator/daemon/agents.h"
-#include "allocator/daemon/config.h"
 #include "allocator/daemon/state_folder.h"
 #include "proto/address.h"
 #include "shared/log.h"
@@ -22,6 +22,8 @@ struct daemon {
     struct store *store;
     struct api *api;
     struct agents agents;
+    struct master_contact masters;
+    bool core_changed; /* Or may have, since the API was last told. */
 
     uv_prepare_t turn;
     uv_idle_t stay_awake; /* While it is active, the loop polls without sleeping. */
@@ -60,6 +62,7 @@ static void on_awake(uv_idle_t *idle)
 static void request_turn(void *context)
 {
     struct daemon *daemon = context;
+    daemon->core_changed = true;
     if (daemon->phase != CLOSED)
         uv_idle_start(&daemon->stay_awake, on_awake);
 }
@@ -90,12 +93,17 @@ static void on_turn(uv_prepare_t *turn)
         close_all(daemon);
         return;
     }
+    bool changed = daemon->core_changed;
+    daemon->core_changed = false;
     if (daemon->phase == SERVING && cluster_wants_pass(daemon->cluster)) {
+        changed = true;
         set_time(daemon);
         cluster_schedule(daemon->cluster, PLACEMENTS_PER_PASS);
         if (cluster_wants_pass(daemon->cluster))
             request_turn(daemon);
     }
+    if (changed)
+        api_core_changed(daemon->api);
     store_flush(daemon->store);
 }
 
@@ -109,25 +117,34 @@ static void on_tick(uv_timer_t *tick)
 
 static int configure(struct daemon *daemon, struct err *err)
 {
-    struct cluster_config config;
+    struct allocator_config config;
     int rc = config_read(daemon->options->config, &config, err);
     if (rc < 0)
         return rc;
     set_time(daemon);
-    rc = cluster_configure(daemon->cluster, &config, err);
-    cluster_config_free(&config);
-    return rc < 0 ? err_wrap(err, rc, "%s", daemon->options->config) : 0;
+    rc = cluster_configure(daemon->cluster, &config.cluster, err);
+    cluster_config_free(&config.cluster);
+    if (rc < 0)
+        return err_wrap(err, rc, "%s", daemon->options->config);
+    text_copy(daemon->masters.advertised_url, sizeof daemon->masters.advertised_url, config.advertise_url);
+    request_turn(daemon);
+    return 0;
 }
 
-static void reload(struct daemon *daemon)
+static int reload(void *context, struct err *err)
 {
-    struct err err;
-    if (!daemon->options->config)
-        log_warning("nothing to reload: there is no --config file");
-    else if (configure(daemon, &err) < 0)
-        log_error("cannot reload, so the configuration is unchanged: %s", err.message);
+    struct daemon *daemon = context;
+    if (!daemon->options->config) {
+        err_set(err, -ENODATA, "nothing to reload: there is no --config file");
+        log_warning("%s", err->message);
+        return -ENODATA;
+    }
+    int rc = configure(daemon, err);
+    if (rc < 0)
+        log_error("cannot reload, so the configuration is unchanged: %s", err->message);
     else
         log_info("reloaded %s", daemon->options->config);
+    return rc;
 }
 
 static void on_last_commit(void *context, bool durable)
@@ -145,7 +162,7 @@ static void on_signal(uv_signal_t *handle, int number)
     if (daemon->phase != SERVING)
         return;
     if (number == SIGHUP) {
-        reload(daemon);
+        reload(daemon, &(struct err){0});
         return;
     }
     log_info("stopping; containers keep running");
@@ -187,6 +204,7 @@ static int start_api(struct daemon *daemon, struct api_host host, struct err *er
         .address = (const struct sockaddr *)&resolved,
         .socket_path = daemon->folder.socket_path,
         .admin_token = daemon->folder.admin_token,
+        .master_key = daemon->masters.key,
     };
     return api_start(&options, &daemon->api, err);
 }
@@ -204,13 +222,15 @@ static int start_services(struct daemon *daemon, struct err *err)
 
     /* The link goes first: it raises the limit on open files, and its launches precede HTTP's answers. */
     struct api_host host = {
-        .context = daemon, .set_time = set_time, .changed = request_turn, .send = send_now};
-    daemon->agents = (struct agents){.cluster = daemon->cluster, .store = daemon->store, .host = host};
+        .context = daemon, .set_time = set_time, .changed = request_turn, .send = send_now, .reload = reload};
+    daemon->masters.key = master_key_derive(daemon->folder.keys.identity.secret_key);
+    daemon->agents = (struct agents){
+        .cluster = daemon->cluster, .store = daemon->store, .host = host, .masters = &daemon->masters};
     rc = agents_start(&daemon->agents, &daemon->loop, options->listen, &daemon->folder.keys, err);
     if (rc == 0)
         rc = start_api(daemon, host, err);
     daemon->agents.api = daemon->api;
-    return rc;
+    return rc < 0 ? rc : master_contact_choose_url(&daemon->masters, options, err);
 }
 
 int daemon_run(const struct options *options, struct err *err)

@@ -7,7 +7,8 @@ bool group_has_rows(const struct group *group)
     const struct effects *effects = &group->effects;
     return effects->nodes.count || effects->jobs.count || effects->batches.count ||
            effects->containers.count || effects->ended_attempts.count || effects->events.count ||
-           effects->totals_changed || group->submissions.count || group->token_changes.count;
+           effects->totals_changed || group->submissions.count || group->programs.count ||
+           group->token_changes.count;
 }
 
 static int write_containers(struct database *database, const struct effects *effects, struct err *err)
@@ -46,6 +47,8 @@ int group_write(struct database *database, const struct group *group, struct err
         rc = write_effects(database, &group->effects, err);
     for (size_t i = 0; rc == 0 && i < group->submissions.count; i++)
         rc = submission_write(database, group->submissions.items[i], err);
+    for (size_t i = 0; rc == 0 && i < group->programs.count; i++)
+        rc = program_write(database, &group->programs.items[i], err);
     for (size_t i = 0; rc == 0 && i < group->token_changes.count; i++)
         rc = token_change_write(database, &group->token_changes.items[i], err);
     if (rc == 0)
@@ -64,6 +67,9 @@ void group_free(struct store *store, struct group *group)
     ARRAY_FOREACH (submission, &group->submissions)
         submission_destroy(store, *submission);
     ARRAY_FREE(&group->submissions);
+    ARRAY_FOREACH (program, &group->programs)
+        program_destroy(program);
+    ARRAY_FREE(&group->programs);
     ARRAY_FREE(&group->token_changes);
     *group = (struct group){0};
 }

@@ -4,6 +4,17 @@
 #include "allocator/store/internal.h"
 #include "allocator/store/rows.h"
 
+/* Neither touches the file: the first read takes the snapshot, and reports any error. */
+void store_snapshot_begin(struct store *store)
+{
+    query_run(PLAIN_QUERY(&store->reader, "BEGIN DEFERRED"), &(struct err){0});
+}
+
+void store_snapshot_end(struct store *store)
+{
+    query_run(PLAIN_QUERY(&store->reader, "ROLLBACK"), &(struct err){0});
+}
+
 int store_read_job(struct store *store, uint64_t job, struct stored_job *out, struct err *err)
 {
     static const char sql[] =
@@ -21,12 +32,16 @@ int store_read_job(struct store *store, uint64_t job, struct stored_job *out, st
 }
 
 /* `state IN (...)` would sort every match. SQLite merges these ordered branches, and stops at the limit. */
-#define JOBS_IN(user, state) "SELECT id FROM jobs WHERE " user " state = " state " AND id > ?7 AND id < ?8"
-#define JOBS_QUERY(user, order)                                                                         \
-    (JOBS_IN(user, "?1") " UNION ALL " JOBS_IN(user, "?2") " UNION ALL " JOBS_IN(                       \
-        user, "?3") " UNION ALL " JOBS_IN(user, "?4") " UNION ALL " JOBS_IN(user,                       \
-                                                                            "?5") " ORDER BY id " order \
-                                                                                  " LIMIT ?9")
+#define JOBS_IN(filter, state) \
+    "SELECT id FROM jobs WHERE " filter " state = " state " AND id > ?8 AND id < ?9"
+#define AND_JOBS_IN(filter, state) " UNION ALL " JOBS_IN(filter, state)
+#define JOBS_QUERY(filter, order)                                                                        \
+    (JOBS_IN(filter, "?1") AND_JOBS_IN(filter, "?2") AND_JOBS_IN(filter, "?3") AND_JOBS_IN(filter, "?4") \
+         AND_JOBS_IN(filter, "?5") " ORDER BY id " order " LIMIT ?10")
+#define JOBS_QUERIES(filter)                                  \
+    {                                                         \
+        JOBS_QUERY(filter, "ASC"), JOBS_QUERY(filter, "DESC") \
+    }
 
 _Static_assert(STATE_COUNT == 5, "JOBS_QUERY has one branch for each state");
 
@@ -38,14 +53,17 @@ static struct value state_if_wanted(struct job_filter filter, enum run_state sta
 int store_list_jobs(struct store *store, struct job_filter filter, struct page page, stored_job_list *out,
                     struct err *err)
 {
-    static const char *const all[] = {JOBS_QUERY("", "ASC"), JOBS_QUERY("", "DESC")};
-    static const char *const own[] = {JOBS_QUERY("user = ?6 AND", "ASC"),
-                                      JOBS_QUERY("user = ?6 AND", "DESC")};
+    static const char *const sql[2][2][2] = {
+        {JOBS_QUERIES(""), JOBS_QUERIES("queue = ?7 AND")},
+        {JOBS_QUERIES("user = ?6 AND"),
+         JOBS_QUERIES("user = ?6 AND +queue = ?7 AND")}, /* By the user's index. */
+    };
     struct query query =
-        QUERY(&store->reader, (filter.user ? own : all)[page.newest_first],
+        QUERY(&store->reader, sql[filter.user != NULL][filter.queue != NULL][page.newest_first],
               state_if_wanted(filter, STATE_PENDING), state_if_wanted(filter, STATE_RUNNING),
               state_if_wanted(filter, STATE_SUCCEEDED), state_if_wanted(filter, STATE_FAILED),
-              state_if_wanted(filter, STATE_CANCELLED), sql_text(filter.user), PAGE_VALUES(page));
+              state_if_wanted(filter, STATE_CANCELLED), sql_text(filter.user), sql_text(filter.queue),
+              PAGE_VALUES(page));
     int rc = 0;
     while (rc == 0 && query_next(&query))
         rc = store_read_job(store, column_id(&query), ARRAY_ADD(out), err);

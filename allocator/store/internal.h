@@ -14,13 +14,21 @@ struct packed_strings {
     size_t length;
 };
 
+/* What a batch runs, on its way to the database. */
+struct new_program {
+    uint64_t job;
+    uint32_t first_index;
+    char *idempotency_key;
+    uint8_t digest[REQUEST_DIGEST_SIZE];
+    struct packed_strings arguments, variables;
+    char *directory;
+};
+
 /* A submission on its way to the database. */
 struct new_submission {
     uint64_t job;
     char *user, *name, *idempotency_key;
     uint8_t digest[REQUEST_DIGEST_SIZE];
-    struct packed_strings arguments, variables;
-    char *directory;
     char *lookup_key; /* In the store's `unsettled_keys`, if there is an idempotency key. */
     UT_hash_handle hh;
 };
@@ -36,6 +44,7 @@ struct group {
     uint64_t number; /* From 1, in order. */
     struct effects effects;
     ARRAY(struct new_submission *) submissions;
+    ARRAY(struct new_program) programs;
     ARRAY(struct token_change) token_changes;
 };
 
@@ -82,6 +91,11 @@ static inline struct value page_below(struct page page)
     }
 #define PAGE_VALUES(page) page_above(page), page_below(page), sql_id((page).limit)
 
+static inline char *copy_optional(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
 bool group_has_rows(const struct group *group);
 /* All or nothing. */
 int group_write(struct database *database, const struct group *group, struct err *err);
@@ -89,6 +103,9 @@ void group_free(struct store *store, struct group *group);
 
 int submission_write(struct database *database, const struct new_submission *submission, struct err *err);
 void submission_destroy(struct store *store, struct new_submission *submission);
+
+int program_write(struct database *database, const struct new_program *program, struct err *err);
+void program_destroy(struct new_program *program);
 
 int token_change_write(struct database *database, const struct token_change *change, struct err *err);
 int token_read_last_id(struct database *database, uint64_t *id, struct err *err);

@@ -64,6 +64,11 @@ static const char *const migrations[] = {
     "CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, admin INTEGER NOT NULL,"
     "  created_ms INTEGER NOT NULL, hash BLOB NOT NULL UNIQUE);"
     "CREATE INDEX tokens_by_user ON tokens (user, id);",
+
+    "CREATE INDEX jobs_by_queue ON jobs (queue, state, id);"
+    "ALTER TABLE programs ADD idempotency_key TEXT;"
+    "ALTER TABLE programs ADD digest BLOB;"
+    "CREATE INDEX programs_by_key ON programs (job, idempotency_key) WHERE idempotency_key NOT NULL;",
 };
 
 enum { SCHEMA_VERSION = COUNT_OF(migrations) };

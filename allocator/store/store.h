@@ -32,6 +32,10 @@ const char *store_failure(const struct store *store);
 /* Drops what is not durable and calls nobody back. The memory is freed as the loop runs on. */
 void store_close(struct store *store);
 
+/* Between these two, all reads see the same commit. Do not return to the loop in between. */
+void store_snapshot_begin(struct store *store);
+void store_snapshot_end(struct store *store);
+
 /* Barriers and watchers belong to the caller, who zeroes them and fills the first two fields. */
 struct store_barrier {
     /* `durable` is false if a commit has failed. Reads still work then, and give the last durable state; the
@@ -75,6 +79,20 @@ void store_add_submission(struct store *store, const struct submission *submissi
 int store_find_submission(struct store *store, const char *user, const char *idempotency_key, uint64_t *job,
                           uint8_t digest[REQUEST_DIGEST_SIZE], struct err *err);
 
+struct batch_program {
+    uint64_t job;
+    uint32_t first_index;
+    const char *idempotency_key; /* As in a submission, but it belongs to the job. */
+    uint8_t digest[REQUEST_DIGEST_SIZE];
+    struct program program;
+};
+
+/* Call straight after cluster_add_containers, so that both land in one commit. Copies what it is given. */
+void store_add_program(struct store *store, const struct batch_program *batch);
+/* Also finds a key that is not durable yet. */
+int store_find_program(struct store *store, uint64_t job, const char *idempotency_key, uint32_t *first_index,
+                       uint8_t digest[REQUEST_DIGEST_SIZE], struct err *err);
+
 struct stored_job {
     struct job_record record;
     char name[JOB_NAME_SIZE];     /* Empty: none. */
@@ -102,8 +120,9 @@ struct page {
 };
 
 struct job_filter {
-    unsigned states;  /* A bit for each run_state, as in 1U << STATE_RUNNING. 0: all. */
-    const char *user; /* NULL: all. */
+    unsigned states;   /* A bit for each run_state, as in 1U << STATE_RUNNING. 0: all. */
+    const char *user;  /* NULL: all. */
+    const char *queue; /* NULL: all. */
 };
 
 /* A read appends to a zeroed list, and the caller passes it to ARRAY_FREE, also after an error. */

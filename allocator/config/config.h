@@ -1,0 +1,15 @@
+/* The allocator's configuration file. */
+#pragma once
+
+#include "allocator/core/cluster.h"
+
+enum { CONFIG_BYTES_MAX = 16 * 1024 * 1024, URL_SIZE = 512 };
+
+struct allocator_config {
+    struct cluster_config cluster;
+    char advertise_url[URL_SIZE]; /* Empty: the daemon works one out. */
+};
+
+/* Reads and checks it. A key that the file leaves out has its default. An error starts "FILE:LINE: " and
+ * leaves *out alone. Otherwise the caller passes out->cluster to cluster_config_free. */
+int config_read(const char *path, struct allocator_config *out, struct err *err);

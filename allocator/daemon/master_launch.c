@@ -1,0 +1,80 @@
+/* A master's two variables. They are added to each launch, so the database never holds them. */
+#include "allocator/daemon/master_launch.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "proto/address.h"
+#include "shared/log.h"
+
+static int resolve(const char *text, struct address *numeric, struct err *err)
+{
+    struct address written;
+    struct sockaddr_storage resolved;
+    int rc = address_parse(text, &written, err);
+    if (rc == 0)
+        rc = address_resolve(&written, 0, &resolved, err);
+    if (rc == 0)
+        *numeric = address_from_socket(&resolved);
+    return rc;
+}
+
+static bool is_wildcard(const struct address *numeric)
+{
+    return strcmp(numeric->host, "0.0.0.0") == 0 || strcmp(numeric->host, "::") == 0;
+}
+
+static bool is_loopback(const struct address *numeric)
+{
+    return strncmp(numeric->host, "127.", strlen("127.")) == 0 || strcmp(numeric->host, "::1") == 0;
+}
+
+static bool is_ipv6(const struct address *numeric)
+{
+    return strchr(numeric->host, ':');
+}
+
+int master_contact_choose_url(struct master_contact *contact, const struct options *options, struct err *err)
+{
+    struct address http, agents;
+    int rc = resolve(options->http, &http, err);
+    if (rc == 0)
+        rc = resolve(options->listen, &agents, err);
+    if (rc < 0)
+        return rc;
+    contact->default_is_local = is_loopback(&http) && !is_loopback(&agents);
+    if (is_wildcard(&http) && !is_wildcard(&agents) && (is_ipv6(&http) || !is_ipv6(&agents)))
+        text_copy(http.host, sizeof http.host, agents.host); /* Every node reaches that one. */
+    else if (is_wildcard(&http) && gethostname(http.host, sizeof http.host) < 0)
+        return err_errno(err, "read this host's name");
+    text_format(contact->default_url, sizeof contact->default_url, "http://%s", address_text(&http).text);
+    return 0;
+}
+
+static void replace_variable(struct program *program, const char *name, const char *value)
+{
+    size_t kept = 0, length = strlen(name);
+    for (size_t i = 0; i < program->variable_count; i++) {
+        char *variable = program->variables[i];
+        if (strncmp(variable, name, length) == 0 && variable[length] == '=')
+            free(variable);
+        else
+            program->variables[kept++] = variable;
+    }
+    program->variables = xreallocarray(program->variables, kept + 2, sizeof *program->variables);
+    program->variables[kept] = xasprintf("%s=%s", name, value);
+    program->variables[kept + 1] = NULL;
+    program->variable_count = kept + 1;
+}
+
+void master_contact_give(const struct master_contact *contact, const struct job_record *job,
+                         struct program *program)
+{
+    bool advertised = contact->advertised_url[0];
+    if (!advertised && contact->default_is_local)
+        log_warning("the master of job %" PRIu64 " is sent to %s, which no other host reaches: widen --http, "
+                    "or set advertise_url",
+                    job->id, contact->default_url);
+    replace_variable(program, "SUBLET_URL", advertised ? contact->advertised_url : contact->default_url);
+    replace_variable(program, TOKEN_VARIABLE, master_token_make(&contact->key, job).text);
+}

@@ -1,0 +1,1 @@
+sublet_unit_tests(allocator_config sublet-config_code)
