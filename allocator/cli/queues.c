@@ -84,8 +84,11 @@ static void print_queue(const cJSON *queue)
     table_text(&table, "Level");
     add_level(&table, queue);
     table_text(&table, "Jobs");
-    table_cell(&table, "%" PRId64 ", of which %" PRId64 " held back by limits", field_integer(queue, "jobs"),
-               field_integer(queue, "jobs") - field_integer(queue, "admitted_jobs"));
+    int64_t jobs = field_integer(queue, "jobs"), held_back = jobs - field_integer(queue, "admitted_jobs");
+    if (held_back > 0)
+        table_cell(&table, "%" PRId64 ", with %" PRId64 " held back by limits", jobs, held_back);
+    else
+        table_cell(&table, "%" PRId64, jobs);
     table_text(&table, "Waiting");
     table_text(&table, describe_count(field_integer(queue, "pending_containers"), "container").text);
     table_text(&table, "Preemptable");

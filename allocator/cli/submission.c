@@ -162,7 +162,7 @@ static char *variable_name(const char *text)
 
 static int inherit_environment(const struct invocation *call, cJSON *body, struct err *err)
 {
-    (void)err;
+    (void)call, (void)err;
     cJSON *env = cJSON_AddObjectToObject(body, "env");
     for (char **variable = environ; *variable; variable++) {
         AUTO_FREE char *name = variable_name(*variable);
@@ -173,9 +173,6 @@ static int inherit_environment(const struct invocation *call, cJSON *body, struc
         else
             note("the variable %s is not valid UTF-8, so the job will not have it", name);
     }
-    /* A master is told an address that works from its node, which ours may not. */
-    if (flag_given(call, "master"))
-        cJSON_DeleteItemFromObjectCaseSensitive(env, "SUBLET_URL");
     return 0;
 }
 
