@@ -42,6 +42,8 @@ static void jobs_are_filtered_and_paged_both_ways(void **state)
     struct page whole = {.limit = 9};
     assert_jobs(fixture, (struct job_filter){.states = PENDING}, whole, "1 4");
     assert_jobs(fixture, (struct job_filter){.user = "bob"}, whole, "3 6");
+    assert_jobs(fixture, (struct job_filter){.user = "bob", .queue = "default"}, whole, "3 6");
+    assert_jobs(fixture, (struct job_filter){.queue = "other"}, whole, "");
     assert_jobs(fixture, (struct job_filter){.states = CANCELLED, .user = "ada"}, whole, "2 5");
     assert_jobs(fixture, (struct job_filter){.states = PENDING | CANCELLED, .user = "ada"}, whole, "1 2 4 5");
 }
@@ -55,8 +57,14 @@ static int count_step(void *steps)
 /* In steps of SQLite's machine, which do not depend on the load of the host. */
 static uint64_t cost_of_reads(struct fixture *fixture)
 {
-    static const struct job_filter filters[] = {
-        {0}, {.states = PENDING}, {.user = "ada"}, {.user = "bob"}, {.states = PENDING, .user = "ada"}};
+    static const struct job_filter filters[] = {{0},
+                                                {.states = PENDING},
+                                                {.user = "ada"},
+                                                {.user = "bob"},
+                                                {.states = PENDING, .user = "ada"},
+                                                {.queue = "default"},
+                                                {.queue = "other"},
+                                                {.user = "bob", .queue = "default"}};
     uint64_t steps = 0, job;
     sqlite3_progress_handler(fixture->store->reader.handle, 1, count_step, &steps);
     for (int order = 0; order < 2; order++) {
