@@ -7,7 +7,6 @@
 #include "allocator/api/render.h"
 #include "allocator/api/reply.h"
 #include "allocator/api/routes.h"
-#include "shared/units.h"
 
 struct headroom_read {
     struct headroom_question question;
