@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
+
+enum { LOCK_WAIT_MS = 1000, LOCK_RETRY_MS = 10 };
 
 enum { STATE_VERSION = 1 };
 
@@ -72,6 +75,10 @@ int state_open(struct state *state, const char *path, struct err *err)
         state->lock_fd = kernel_file_open(state->path, "agent.lock", O_RDWR | O_CREAT | O_NOFOLLOW);
     if (state->lock_fd < 0)
         return err_errno(err, "use the state folder %s", path);
+    /* A shim that a killed agent had just spawned shares this lock until its exec. */
+    for (int waited_ms = 0; flock(state->lock_fd, LOCK_EX | LOCK_NB) < 0 && waited_ms < LOCK_WAIT_MS;
+         waited_ms += LOCK_RETRY_MS)
+        poll(NULL, 0, LOCK_RETRY_MS);
     if (flock(state->lock_fd, LOCK_EX | LOCK_NB) < 0)
         return errno == EWOULDBLOCK ? err_set(err, -EBUSY, "another agent is using the state folder %s", path)
                                     : err_errno(err, "lock the state folder %s", path);

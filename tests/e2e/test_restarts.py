@@ -1,7 +1,9 @@
 """Nothing acknowledged is lost, and nothing runs twice, whichever daemon is killed."""
+import fcntl
+
 import pytest
 
-from harness import alive, oom_score_adj, wait_for
+from harness import alive, oom_score_adj, stays, wait_for
 
 LOG_INDEX = ["sh", "-c", "echo $SUBLET_INDEX >>ran"]
 
@@ -54,6 +56,16 @@ def test_kills_amid_launches_run_each_container_once(cluster, victim):
         start_again(cluster, daemon)
     assert job.wait()["counts"]["succeeded"] == 600
     assert indexes_run(cluster) == list(range(600))
+
+
+def test_a_new_agent_waits_out_a_lock_that_its_predecessors_child_still_shares(cluster):
+    agent = cluster.add_agent()
+    agent.kill()
+    with open(cluster.folder / "agent-n1/agent.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        agent.start()
+        stays(agent.running, "the new agent waits", 0.2)
+    cluster.owner()
 
 
 @pytest.mark.kernel
