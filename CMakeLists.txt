@@ -30,10 +30,6 @@ find_library(HTTP_PARSER http_parser)
 # Every .c file of the calling folder, as one static library that links only what it names.
 function(sublet_library name)
     file(GLOB sources CONFIGURE_DEPENDS *.c)
-    if(NOT sources) # BRINGUP
-        add_library(${name} INTERFACE) # BRINGUP
-        return() # BRINGUP
-    endif() # BRINGUP
     add_library(${name} STATIC ${sources})
     target_compile_options(${name} PRIVATE -Wconversion)
     target_link_libraries(${name} PUBLIC ${ARGN})
@@ -54,9 +50,6 @@ function(sublet_program name destination)
     if(sources)
         target_link_libraries(${name}_code PRIVATE ${ARGN})
     endif()
-    if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/main.c) # BRINGUP
-        return() # BRINGUP
-    endif() # BRINGUP
     add_executable(${name} main.c)
     target_compile_options(${name} PRIVATE -Wconversion)
     target_link_libraries(${name} PRIVATE ${name}_code)

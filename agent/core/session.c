@@ -72,11 +72,12 @@ static void receive_reclass(struct agent *agent, struct attempt_id id, bool borr
     if (!attempt || attempt->launch.borrower == borrower)
         return;
     /* A victim stays a borrower: its memory is counted on, and its grace time may have to be cut short. */
-    if (attempt->state != ATTEMPT_WAITING && attempt->state != ATTEMPT_RUNNING)
+    bool stopping = attempt->state != ATTEMPT_WAITING && attempt->state != ATTEMPT_RUNNING;
+    if (stopping && !borrower)
         return;
     attempt->launch.borrower = borrower;
     agent->report_due = true;
-    if (attempt->state == ATTEMPT_RUNNING)
+    if (attempt_has_processes(attempt))
         agent_emit(agent, AGENT_RECLASS, id)->borrower = borrower;
 }
 

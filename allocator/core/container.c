@@ -4,6 +4,9 @@
 #include "allocator/core/effects.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
+#include "shared/units.h"
+
+enum { REVERSAL_PAUSE_MS = 60 * 1000 };
 
 struct container *container_find(const struct cluster *cluster, uint64_t job, uint32_t index)
 {
@@ -83,8 +86,12 @@ void container_send_stop(struct cluster *cluster, const struct container *contai
     message->stop.id = container->record.id;
     message->stop.reason = container->record.stopping;
     if (container->record.stopping == END_EVICTED)
-        text_copy(message->stop.detail, sizeof message->stop.detail,
-                  "it had starved of CPU for longer than it had run, and another node can run it");
+        text_format(message->stop.detail, sizeof message->stop.detail,
+                    "It had starved for longer than it had usefully run, getting %s of its %s CPUs after %s, "
+                    "and another node can run it.",
+                    cpus_text(container->used.cpu_milli).text,
+                    cpus_text(container_request(container)->of[RESOURCE_CPU]).text,
+                    duration_text(cluster->now.wall_ms - container->record.started_ms).text);
 }
 
 void container_started(struct cluster *cluster, struct container *container, int32_t pid)
@@ -140,6 +147,8 @@ void container_grant(struct cluster *cluster, struct container *container, struc
 
 void container_revoke(struct cluster *cluster, struct container *container, const char *why)
 {
+    if (container->won_round == cluster->round + 1)
+        container->preempt_after_ms = cluster->now.monotonic_ms + REVERSAL_PAUSE_MS;
     books_remove(cluster, container);
     if (container->hold) {
         drop_hold(cluster, container);

@@ -90,8 +90,10 @@ struct container {
     struct node *hold; /* Where guaranteed room waits for this borrower. */
     struct usage used;
 
-    int64_t borrow_after_ms; /* While it backs off. */
-    bool listed;             /* Scratch, while its node reconciles. */
+    uint64_t won_round;       /* When it last won its room by preemption, plus one. */
+    int64_t preempt_after_ms; /* It lost that room again at once, so askers may be going round in a circle. */
+    int64_t borrow_after_ms;  /* While it backs off. */
+    bool listed;              /* Scratch, while its node reconciles. */
     struct heap_item in_line[LINE_COUNT], in_backoff;
     /* Side by side, because the heap of victims is large and compares only these. */
     struct heap_item in_victims;

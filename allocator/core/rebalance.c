@@ -2,6 +2,7 @@
 
 #include "allocator/core/container.h"
 #include "allocator/core/gather.h"
+#include "allocator/core/line.h"
 #include "allocator/core/node.h"
 #include "allocator/core/preempt.h"
 #include "allocator/core/queue.h"
@@ -98,6 +99,10 @@ static void survey_askers(struct cluster *cluster, struct survey *survey)
 
 static bool serve_by_preempting(struct cluster *cluster, struct lane *lane, bool within_queue)
 {
+    /* Each rule of preemption settles by itself, but with several resources they can undo each other. */
+    const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
+    if (head && cluster->now.monotonic_ms < head->preempt_after_ms)
+        return false;
     struct node *former = lane->gather_node;
     struct resources gathered = lane->gathered;
     gather_set(cluster, lane, NULL, NULL);
@@ -106,7 +111,9 @@ static bool serve_by_preempting(struct cluster *cluster, struct lane *lane, bool
         gather_set(cluster, lane, former, &gathered);
         return false;
     }
-    container_grant(cluster, container_at_head(cluster, lane, LINE_OWN), node);
+    struct container *winner = container_at_head(cluster, lane, LINE_OWN);
+    winner->won_round = cluster->round + 1;
+    container_grant(cluster, winner, node);
     if (former)
         node_gained_room(cluster, former);
     return true;

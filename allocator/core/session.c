@@ -59,7 +59,7 @@ static void reconcile_running(struct cluster *cluster, struct node *node, const 
         ARRAY_PUSH(&node->strays, known->id);
         return;
     }
-    if (known->borrower != container->record.borrower)
+    if (container->record.borrower && !known->borrower)
         container_send_class(cluster, container);
     if (container->record.stopping != END_NONE)
         container_send_stop(cluster, container);
@@ -94,6 +94,7 @@ static void demote_beyond_capacity(struct cluster *cluster, struct node *node)
 
 static void reconcile(struct cluster *cluster, struct node *node, const struct hello *hello, bool same_epoch)
 {
+    /* Whatever makes room is sent before whatever takes it, so that the node's owners never exceed it. */
     struct attempt_ids expected = node_attempts(node);
     struct container *container;
     DL_FOREACH2 (node->containers, container, node_next)
@@ -103,11 +104,15 @@ static void reconcile(struct cluster *cluster, struct node *node, const struct h
     for (size_t i = 0; i < hello->attempt_count; i++)
         if (hello->attempts[i].end.reason != END_NONE)
             on_ended(cluster, node, hello->attempts[i].id, &hello->attempts[i].end);
+    demote_beyond_capacity(cluster, node);
+    for (size_t i = 0; i < hello->attempt_count; i++)
+        if ((container = node_attempt(cluster, node, hello->attempts[i].id)) && hello->attempts[i].borrower &&
+            !container->record.borrower)
+            container_send_class(cluster, container);
     ARRAY_FOREACH (id, &expected.ids)
         if ((container = node_attempt(cluster, node, *id)) && !container->listed)
             reconcile_unlisted(cluster, container, same_epoch);
     ARRAY_FREE(&expected.ids);
-    demote_beyond_capacity(cluster, node);
 }
 
 static int on_hello(struct cluster *cluster, uint64_t session, const uint8_t key[NODE_KEY_SIZE],

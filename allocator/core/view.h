@@ -96,7 +96,7 @@ struct wait_view {
     char message[2 * DETAIL_SIZE];
 };
 
-enum { REASONS_MAX = 8 };
+enum { REASONS_MAX = 12 };
 
 struct reason_view {
     const char *code;

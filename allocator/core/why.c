@@ -195,6 +195,12 @@ static void explain_standing(struct explanation *why, const struct batch *batch)
                    "user %s has %s, and a fair share of queue %s is %s", member->user,
                    amounts(why, &member->taken[LINE_OWN]).text, queue->name, amounts(why, &limit).text);
     const struct batch *head = lane_head(batch->lane, LINE_OWN);
+    const struct container *first = head ? batch_head(head, LINE_OWN) : NULL;
+    if (first && first->preempt_after_ms > why->cluster->now.monotonic_ms)
+        add_reason(why, "preemption_paused",
+                   "It keeps its place for free room, and may preempt again after that.",
+                   "room that was won for it was taken back at once, so it demotes nobody for %s",
+                   duration_text(first->preempt_after_ms - why->cluster->now.monotonic_ms).text);
     if (head && head->job != why->job)
         add_reason(why, "behind_own_job", "A higher priority puts a job ahead of its user's others.",
                    "job %" PRIu64 " of the same user, with containers of the same size, is ahead of it",

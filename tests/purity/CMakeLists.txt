@@ -2,10 +2,6 @@ add_library(impure_core STATIC impure.c)
 target_link_libraries(impure_core PRIVATE PkgConfig::uv)
 
 foreach(core agent_core allocator_core impure_core)
-    get_target_property(type ${core} TYPE) # BRINGUP
-    if(type STREQUAL INTERFACE_LIBRARY) # BRINGUP
-        continue() # BRINGUP
-    endif() # BRINGUP
     add_test(NAME purity_${core}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check $<TARGET_FILE:${core}> $<TARGET_FILE:shared>)
 endforeach()

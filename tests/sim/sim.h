@@ -1,0 +1,148 @@
+/* Both real cores and the real reliable channel, on simulated machines under virtual time. A seed decides
+ * everything, so a failure can be run again. */
+#pragma once
+
+#include "agent/core/agent.h"
+#include "proto/channel.h"
+#include "tests/checker/checker.h"
+
+enum { STEP_MS = 50, MACHINES_MAX = 8, USERS = 4, TRACE_LINES = 400, TRACE_WIDTH = 400, GRACE_MS = 1000 };
+enum side { SIDE_AGENT, SIDE_HEAD, SIDE_COUNT };
+
+enum phase {
+    PHASE_BUSY,  /* Work comes and goes, and faults happen. */
+    PHASE_STILL, /* Nothing is submitted and nothing ends. */
+    PHASE_DRAIN, /* Everything runs to its end. */
+};
+
+struct process {
+    struct launch launch;
+    int32_t pid;
+    int64_t started_ms, work_left_ms;
+    int64_t cpu_us, wait_us, memory_bytes;
+    enum end_reason stopping;
+    int64_t stopping_since_ms;
+    bool killed, ended;
+    struct attempt_end end;
+};
+
+struct packet {
+    int64_t due_ms;
+    size_t length;
+    uint8_t bytes[CHANNEL_HEADER_SIZE + 64];
+};
+
+/* One end of a session. The channel carries only a message's number; the message waits in `sent`. */
+struct link_end {
+    struct machine *machine;
+    bool open;
+    bool cut; /* What it sends is lost. */
+    int64_t heard_ms;
+    struct channel channel;
+    ARRAY(struct message) sent;
+    ARRAY(struct packet) flying;
+};
+
+struct machine {
+    struct sim *sim;
+    struct node_description node;
+    struct agent *agent; /* NULL while it is down. */
+    int64_t back_ms, mended_ms;
+    uint32_t boots;
+    ARRAY(struct process) processes; /* With their records, until the agent forgets them. */
+    int64_t cpu_us;
+    uint64_t session, older_session;
+    struct link_end ends[SIDE_COUNT];
+};
+
+struct stored_batch {
+    struct batch_record record;
+    struct resource_spec request;
+};
+
+struct stored_container {
+    struct container_record record;
+    uint32_t starts, last_started; /* What really happened on the machines. */
+    bool really_succeeded;
+};
+
+struct stored_job {
+    struct job_record record;
+    ARRAY(struct stored_batch) batches;
+    ARRAY(struct stored_container) containers;
+};
+
+struct store {
+    struct totals_record totals;
+    ARRAY(struct node_record) nodes;
+    ARRAY(struct stored_job) jobs; /* Job 1 comes first. */
+};
+
+struct tally {
+    uint64_t faults, jobs, starts, promotions, demotions, evictions, probes, grants_checked;
+};
+
+struct sim {
+    uint64_t seed, random;
+    bool faulty, preemption, verbose;
+    size_t chasing_masters;
+    enum phase phase;
+    int64_t now_ms, wall_offset_ms;
+
+    size_t machine_count;
+    struct machine machines[MACHINES_MAX];
+    uint64_t sessions;
+
+    struct cluster *cluster; /* NULL while the allocator is down. */
+    struct cluster_config config;
+    int64_t head_back_ms, disk_mended_ms;
+    size_t pass_budget;
+    ARRAY(struct effects) uncommitted;
+    struct store store;
+
+    struct tally *tally;
+    size_t trace_count;
+    char trace[TRACE_LINES][TRACE_WIDTH];
+};
+
+/* trace.c */
+int64_t between(struct sim *sim, int64_t least, int64_t most);
+bool one_in(struct sim *sim, int64_t times);
+/* Whether a fault strikes here, which it does once in so many times while faults are on. */
+bool strikes(struct sim *sim, int64_t times);
+void trace(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
+_Noreturn void sim_fail(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* machine.c */
+void machine_step(struct machine *machine);
+void machine_settle(struct machine *machine);
+void machine_destroy(struct machine *machine);
+
+/* network.c */
+void link_step(struct machine *machine);
+void link_send(struct machine *machine, enum side from, const struct message *message);
+void link_close(struct machine *machine, enum side side);
+void link_free(struct machine *machine);
+
+/* head.c */
+void head_step(struct sim *sim);
+void head_set_time(struct sim *sim);
+/* Runs passes, with every check, until the core rests. */
+void head_schedule(struct sim *sim);
+void head_destroy(struct sim *sim);
+
+/* store.c */
+void store_commit(struct sim *sim, const struct effects *effects);
+void store_restore(struct sim *sim);
+struct stored_container *store_container(struct sim *sim, struct attempt_id id);
+bool store_all_finished(const struct sim *sim);
+void store_check_results(struct sim *sim);
+void store_free(struct store *store);
+
+/* users.c */
+void make_cluster(struct sim *sim);
+void make_config(struct sim *sim);
+void users_step(struct sim *sim);
+
+/* order.c: one decision of the core, checked against promises 2 and 3. */
+void schedule_one_checked(struct sim *sim);
