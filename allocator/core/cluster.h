@@ -13,6 +13,14 @@ enum {
     TICK_INTERVAL_MS = 250,
 };
 
+enum {
+    RESERVATIONS_MAX = 100 * 1000, /* That have not ended. */
+    RESERVATIONS_PER_USER_MAX = 20 * 1000,
+    HORIZON_S = 2 * 366 * 24 * 3600, /* How far ahead a deadline may be. */
+    PERIOD_S_MIN = 10,
+    PERIOD_S_MAX = 7 * 24 * 3600, /* Every period divides it, so that a plan repeats within a week. */
+};
+
 struct cluster;
 
 struct cluster_time {
@@ -24,8 +32,9 @@ struct job_spec {
     const char *user;
     size_t group_count; /* The user's groups, for access lists and default queues. */
     const char *const *groups;
-    bool by_admin;     /* Access lists do not apply. */
-    const char *queue; /* NULL: the user's default one. */
+    bool by_admin;        /* Access lists do not apply. */
+    const char *queue;    /* NULL: the user's default one. */
+    uint64_t reservation; /* 0: none. Otherwise `queue` must be NULL or the reservation's. */
     enum job_class class;
     int32_t priority;
     uint32_t count;
@@ -36,9 +45,34 @@ struct job_spec {
     struct resource_spec request; /* Zero CPU or memory means the default. */
 };
 
+struct reservation_spec {
+    struct principal who;
+    bool by_admin;     /* Access lists do not apply. Quotas do. */
+    const char *queue; /* NULL: the user's default one if it is reservable, else the only one that is. */
+    struct reservation_terms terms;
+    size_t stage_count;
+    const struct stage *stages;
+};
+
+enum shortage { SHORT_OF_PLAN, SHORT_OF_QUOTA, SHORT_OF_AVERAGE, SHORT_OF_NODE, SHORTAGE_COUNT };
+
+static const char *const shortage_names[SHORTAGE_COUNT] = {"plan_full", "user_quota", "user_average_quota",
+                                                           "no_node_fits"};
+
+/* Why a booking does not fit. The error's sentence says the same but for the times, which the shell words. */
+struct refusal {
+    enum shortage shortage;
+    size_t stage;              /* From 0. */
+    size_t resource;           /* For resource_name. */
+    int64_t needed, available; /* In that resource's unit. For SHORT_OF_AVERAGE, means over the window. */
+    int64_t at_s;              /* When it is short; for SHORT_OF_AVERAGE, when that window begins. */
+    int64_t
+        earliest_s; /* The first later arrival at which a window of the same length fits. 0: none found. */
+};
+
 struct cluster *cluster_create(struct cluster_time now);
 void cluster_destroy(struct cluster *cluster);
-/* All or nothing. */
+/* All or nothing. -EBUSY: a queue that has bookings would no longer be reservable. */
 int cluster_configure(struct cluster *cluster, const struct cluster_config *config, struct err *err);
 
 /* Call before the events of each turn of the loop. */
@@ -46,11 +80,14 @@ void cluster_set_time(struct cluster *cluster, struct cluster_time now);
 /* Call every TICK_INTERVAL_MS. */
 void cluster_tick(struct cluster *cluster);
 
-/* After a restart, in this order: totals, nodes, then each unfinished job followed by its batches in index
- * order and its pending and running containers. The request's names come as a spec; record->request is
- * unused. A record that contradicts the others is an error. */
+/* After a restart, in this order: totals, nodes, reservations that are RESERVATION_BOOKED, then each
+ * unfinished job followed by its batches in index order and its pending and running containers. The request's
+ * names come as a spec; record->request is unused. A record that contradicts the others is an error. */
 void cluster_restore_totals(struct cluster *cluster, const struct totals_record *record);
 int cluster_restore_node(struct cluster *cluster, const struct node_record *record, struct err *err);
+/* One whose queue is no longer reservable is kept, at risk, until it ends or the queue is back. */
+int cluster_restore_reservation(struct cluster *cluster, const struct reservation_record *record,
+                                struct err *err);
 int cluster_restore_job(struct cluster *cluster, const struct job_record *record, struct err *err);
 int cluster_restore_batch(struct cluster *cluster, const struct batch_record *record,
                           const struct resource_spec *request, struct err *err);
@@ -59,10 +96,25 @@ int cluster_restore_container(struct cluster *cluster, const struct container_re
 
 /* -ENOENT: no such queue. -ENOSPC: there are nodes, and none could ever fit it. -EINVAL, -E2BIG: a bad spec.
  * -EACCES: the user may not submit there. -ESHUTDOWN: the queue is stopped. -EDQUOT: it has too many jobs.
+ * With a reservation, -ENOENT: it is unknown or over. -EACCES: the user neither booked it nor administers it.
  */
 int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_t *job_id, struct err *err);
 /* -ENOENT if the job is unknown or finished. */
 int cluster_cancel(struct cluster *cluster, uint64_t job_id);
+
+/* Books the stages as early as they fit, from now on. Whoever may submit to a queue may book it.
+ * -ENOSPC: it does not fit, and `refusal` is filled. -ENOENT: no such reservable queue. -EINVAL, -E2BIG: a
+ * bad spec, or past a limit. -EACCES, -ESHUTDOWN: as for a job. -EDQUOT: too many bookings. */
+int cluster_reserve(struct cluster *cluster, const struct reservation_spec *spec, uint64_t *id,
+                    struct refusal *refusal, struct err *err);
+/* Replaces the terms and stages, or on failure changes nothing. It keeps its id, user, queue and jobs. If it
+ * has begun, and the arrival is not moved past that beginning, the time since then counts as served.
+ * Errors as above; -ENOENT: it is unknown or over. -EACCES: `who` neither booked it nor administers it. */
+int cluster_change_reservation(struct cluster *cluster, uint64_t id, const struct reservation_spec *spec,
+                               struct refusal *refusal, struct err *err);
+/* Its jobs go on as ordinary jobs of its queue. -ENOENT and -EACCES as for a change. */
+int cluster_delete_reservation(struct cluster *cluster, uint64_t id, const struct principal *who,
+                               bool by_admin, struct err *err);
 
 /* For a job with a master. Adds a batch of `count` containers, and gives the first one's index. */
 int cluster_add_containers(struct cluster *cluster, uint64_t job_id, uint32_t count,

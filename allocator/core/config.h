@@ -3,7 +3,7 @@
 
 #include "allocator/core/records.h"
 
-enum { QUEUES_MAX = 10000, QUEUE_DEPTH_MAX = 8 };
+enum { QUEUES_MAX = 10000, QUEUE_DEPTH_MAX = 8, QUOTA_WINDOW_S_MAX = 31 * 24 * 3600 };
 
 enum share_form { SHARE_UNSET, SHARE_FRACTION, SHARE_AMOUNT };
 
@@ -30,6 +30,13 @@ struct job_limits {
     uint32_t running, running_per_user; /* More wait. */
 };
 
+/* What one user may book of a plan, in each resource. */
+struct booking_quota {
+    double max_percent;     /* At any instant. */
+    double average_percent; /* Over any stretch of window_s. */
+    int64_t window_s;
+};
+
 struct queue_config {
     char name[QUEUE_NAME_SIZE]; /* The dotted path. */
     int line;                   /* In the file, for messages. */
@@ -39,7 +46,9 @@ struct queue_config {
     double max_master_percent;
     bool preemptable; /* False covers the queues below it too, as does stopped. */
     bool stopped;
-    bool fair; /* Least served first, instead of oldest first. */
+    bool fair;       /* Least served first, instead of oldest first. */
+    bool reservable; /* For a leaf: its guarantee can be booked ahead. */
+    struct booking_quota quota;
     struct job_limits limits;
     ARRAY(struct user_weight) weights;
     struct access_list submit, administer;

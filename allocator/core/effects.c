@@ -70,9 +70,9 @@ void log_event(struct cluster *cluster, enum event_kind kind, struct event_subje
 bool cluster_has_effects(const struct cluster *cluster)
 {
     const struct effects *effects = &cluster->effects;
-    return effects->nodes.count || effects->jobs.count || effects->batches.count ||
-           effects->containers.count || effects->events.count || effects->totals_changed ||
-           effects->commands.count;
+    return effects->nodes.count || effects->reservations.count || effects->jobs.count ||
+           effects->batches.count || effects->containers.count || effects->events.count ||
+           effects->totals_changed || effects->commands.count;
 }
 
 struct effects cluster_take_effects(struct cluster *cluster)
@@ -88,6 +88,7 @@ struct effects cluster_take_effects(struct cluster *cluster)
 void effects_free(struct effects *effects)
 {
     ARRAY_FREE(&effects->nodes);
+    ARRAY_FREE(&effects->reservations);
     ARRAY_FREE(&effects->jobs);
     ARRAY_FREE(&effects->batches);
     ARRAY_FREE(&effects->containers);

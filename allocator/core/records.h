@@ -23,6 +23,7 @@ enum event_kind {
     EVENT_FINISHED, /* So has the whole job. */
     EVENT_NODE_JOINED,
     EVENT_NODE_LOST,
+    EVENT_RESERVATION, /* One was booked, changed, deleted, ended, put at risk or made safe. */
     EVENT_KIND_COUNT,
 };
 
@@ -31,8 +32,8 @@ static const char *const run_state_names[STATE_COUNT] = {"pending", "running", "
                                                          "cancelled"};
 static const char *const node_state_names[NODE_STATE_COUNT] = {"ready", "draining", "lost"};
 static const char *const event_kind_names[EVENT_KIND_COUNT] = {
-    "submitted", "started", "held",     "promoted",    "demoted",  "evicted",
-    "requeued",  "ended",   "finished", "node_joined", "node_lost"};
+    "submitted", "started", "held",     "promoted",    "demoted",   "evicted",
+    "requeued",  "ended",   "finished", "node_joined", "node_lost", "reservation"};
 
 struct job_counts {
     uint32_t pending, guaranteed, opportunistic, succeeded, failed, cancelled;
@@ -48,6 +49,7 @@ struct job_record {
     uint64_t id;
     char user[NAME_SIZE];
     char queue[QUEUE_NAME_SIZE];
+    uint64_t reservation; /* The one it was submitted to, or 0. Stays when that has ended. */
     enum job_class class;
     int32_t priority;
     bool requeue;
@@ -89,17 +91,69 @@ struct node_record {
     enum node_state state;
 };
 
+enum { STAGES_MAX = 16, SLOTS_MAX = 256 };
+
+enum stage_order { ORDER_ALL, ORDER_ANY, ORDER_SEQUENCE, ORDER_SEQUENCE_NO_GAP, ORDER_COUNT };
+enum reservation_state {
+    RESERVATION_BOOKED,
+    RESERVATION_ENDED,
+    RESERVATION_DELETED,
+    RESERVATION_STATE_COUNT
+};
+
+static const char *const stage_order_names[ORDER_COUNT] = {"all", "any", "sequence", "sequence_no_gap"};
+static const char *const reservation_state_names[RESERVATION_STATE_COUNT] = {"booked", "ended", "deleted"};
+
+/* `count` containers for `duration_s` each, in gangs that begin together. */
+struct stage {
+    struct resource_spec size; /* Of one container. In a request, zero CPU or memory means the default. */
+    uint32_t count;
+    uint32_t gang; /* Divides count. In a request, 0 means all of them. */
+    int64_t duration_s;
+};
+
+/* Some containers of one stage, booked from `start_s` for that stage's duration. */
+struct slot {
+    uint32_t stage, count;
+    int64_t start_s;
+};
+
+/* Times that end in _s are Unix seconds. */
+struct reservation_terms {
+    char name[NAME_SIZE]; /* For people. May be empty. */
+    int64_t arrival_s, deadline_s;
+    int64_t period_s; /* 0, or it repeats this often until it is deleted. */
+    enum stage_order order;
+};
+
+struct reservation_head {
+    uint64_t id;
+    char user[NAME_SIZE];
+    char queue[QUEUE_NAME_SIZE];
+    enum reservation_state state;
+    struct reservation_terms terms;
+    int64_t start_s, end_s; /* Of its slots, which are its first occurrence. */
+    int64_t booked_ms, finished_ms;
+};
+
+struct reservation_record {
+    struct reservation_head head;
+    size_t stage_count, slot_count;
+    struct stage stages[STAGES_MAX];
+    struct slot slots[SLOTS_MAX];
+};
+
 struct event_record {
     int64_t time_ms;
     enum event_kind kind;
-    struct attempt_id id; /* job is 0 for a node's event. */
+    struct attempt_id id; /* job is 0 for a node's or a reservation's event. */
     bool about_container; /* index and attempt mean something. */
     char node[NAME_SIZE];
     char detail[DETAIL_SIZE];
 };
 
 struct totals_record {
-    uint64_t last_job_id;
+    uint64_t last_job_id, last_reservation_id;
     uint64_t promotions, demotions, evictions;
     int64_t harvested_cpu_us; /* All that borrowers used. */
     int64_t wasted_cpu_us;    /* Used by attempts that were evicted. */
@@ -115,6 +169,7 @@ struct command {
 struct effects {
     struct resource_names names; /* Gives meaning to the vectors below. */
     ARRAY(struct node_record) nodes;
+    ARRAY(struct reservation_record) reservations; /* Each replaces any earlier one of its id. */
     ARRAY(struct job_record) jobs;
     ARRAY(struct batch_record) batches;
     ARRAY(struct container_record) containers;

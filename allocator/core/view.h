@@ -52,6 +52,7 @@ struct queue_view {
     const struct queue_config *config;
     uint64_t admitted_jobs;
     struct resources masters, master_limit;
+    struct resources reserved; /* Of a reservable queue: what its bookings are guaranteed now. */
 };
 
 struct user_view {
@@ -64,6 +65,7 @@ struct user_view {
 struct headroom_query {
     struct principal who;
     const char *queue;         /* NULL: the user's default one. */
+    uint64_t reservation;      /* 0: none. As in a job_spec. */
     struct job_labels labels;  /* Only nodes with all of these count. */
     bool sized;                /* Whether `fits` is wanted. */
     struct resource_spec size; /* Zero CPU or memory means the default. */
@@ -112,6 +114,27 @@ struct why_view {
     struct reason_view reasons[REASONS_MAX];
 };
 
+struct reservation_view {
+    const struct reservation_head *head;
+    bool at_risk;               /* The plan has shrunk, and older bookings leave too little for it. */
+    struct resources amount;    /* Booked for this instant. */
+    struct resources guarantee; /* Less than that while the plan is short. */
+    struct resources peak;
+    struct resources allocated, borrowed;
+    uint64_t jobs;
+};
+
+struct plan_step {
+    int64_t start_s, end_s;
+    struct resources amounts;
+};
+
+/* In order, leaving out the times when nothing is booked. The caller frees `steps`. */
+struct plan_view {
+    struct resource_names names;
+    ARRAY(struct plan_step) steps;
+};
+
 const struct resource_names *view_resource_names(const struct cluster *cluster);
 void view_status(const struct cluster *cluster, struct status_view *out);
 
@@ -129,6 +152,19 @@ bool view_may_administer(const struct cluster *cluster, const char *queue, const
 /* Exact once the core wants no pass. -ENOENT: no such leaf queue. */
 int view_headroom(struct cluster *cluster, const struct headroom_query *query, struct headroom_view *out,
                   struct err *err);
+
+/* Reservations that are not over go by id. `view_reservation_after` gives the position of the first above it.
+ */
+size_t view_reservation_count(const struct cluster *cluster);
+size_t view_reservation_after(const struct cluster *cluster, uint64_t id);
+void view_reservation_at(const struct cluster *cluster, size_t position, struct reservation_view *out);
+bool view_reservation(const struct cluster *cluster, uint64_t id, struct reservation_view *out);
+bool view_reservation_record(const struct cluster *cluster, uint64_t id, struct reservation_record *out);
+/* The first occurrence of any record, a stored one too. */
+struct plan_view view_record_plan(const struct reservation_record *record);
+/* All that is booked in a queue between two times. -E2BIG: too many repetitions lie between them. */
+int view_queue_plan(const struct cluster *cluster, const char *queue, int64_t from_s, int64_t to_s,
+                    struct plan_view *out, struct err *err);
 
 /* NULL, or false, for what has finished or has no record of its own. */
 const struct job_record *view_job(const struct cluster *cluster, uint64_t job_id);
