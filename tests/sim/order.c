@@ -75,13 +75,14 @@ static bool clearly_earlier(const struct waiters *waiters, const struct waiter *
     return a->levels[mine->depth] < b->levels[theirs->depth];
 }
 
-/* An earlier ticket may have gathered the room meanwhile, so ask whether it is still there. */
+/* An earlier ticket may have gathered the room meanwhile, so ask whether it is still there. If the winner was
+ * gathering, what is there now may be what it has just given up. */
 static bool could_still_own(const struct cluster *cluster, const struct waiter *waiter,
                             const struct waiter *winner)
 {
     const struct lane *lane = waiter->batch->lane;
-    return lane->shape == winner->batch->lane->shape ? !winner->was_gathering
-                                                     : checked_lane_could_own(cluster, lane);
+    return !winner->was_gathering &&
+           (lane->shape == winner->batch->lane->shape || checked_lane_could_own(cluster, lane));
 }
 
 void schedule_one_checked(struct sim *sim)
