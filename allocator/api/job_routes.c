@@ -118,6 +118,28 @@ static void render_reason(cJSON *object, const struct resource_names *names, con
     }
 }
 
+/* The core says only what a container waits for. What ended its last attempt is in the store. */
+static bool render_eviction(struct request *request, cJSON *reasons, const struct stored_job *job)
+{
+    stored_container_list containers = {0};
+    struct err err;
+    int rc = store_list_containers(request->api->store, job->record.id, 0, PAGE_ITEMS_MAX, &containers, &err);
+    ARRAY_FOREACH (container, &containers) {
+        if (container->end.reason != END_EVICTED || container->state == STATE_CANCELLED)
+            continue;
+        struct reason_view reason = {
+            .code = end_reason_names[END_EVICTED],
+            .remedy = job->record.requeue ? "It is back in line, and the eviction is no failure."
+                                          : "A job that may be requeued runs again after an eviction."};
+        text_format(reason.message, sizeof reason.message, "container %" PRIu32 " was evicted from %s: %s",
+                    container->id.index, container->node, container->end.detail);
+        render_reason(render_element(reasons), view_resource_names(request->api->cluster), &reason);
+        break;
+    }
+    ARRAY_FREE(&containers);
+    return rc == 0 || reply_read_failed(request, &err);
+}
+
 void route_get_why(struct request *request)
 {
     struct cluster *cluster = request->api->cluster;
@@ -132,7 +154,7 @@ void route_get_why(struct request *request)
     cJSON *array = cJSON_AddArrayToObject(body, "reasons");
     for (size_t i = 0; i < why.count; i++)
         render_reason(render_element(array), view_resource_names(cluster), &why.reasons[i]);
-    reply_json(request, MHD_HTTP_OK, body);
+    reply_if_rendered(request, render_eviction(request, array, &job), body);
 }
 
 void route_list_containers(struct request *request)

@@ -121,6 +121,20 @@ def test_a_victim_that_may_not_be_requeued_fails(cluster):
     owner.process().ask(f"grow 500 {GROWTH_MIB_PER_S}")
     assert job.wait()["state"] == "failed"
     assert job.container()["reason"] == "evicted" and len(job.started()) == 1
+    (reason,) = cluster.get(f"{job.path}/why")["reasons"]
+    assert reason["code"] == "evicted" and "over the eviction line of 480 MiB" in reason["message"]
+
+
+def test_why_tells_a_waiting_victim_what_evicted_it(cluster):
+    cluster.add_agent(cpus=16, memory="512M")
+    owner = cluster.owner(cpus=16, memory_mib=512)
+    job = cluster.borrower(memory_mib=128)
+    job.process().ask("grow 64")
+    owner.process().ask(f"grow 500 {GROWTH_MIB_PER_S}")
+    job.wait_container(evictions=1)
+    reasons = cluster.get(f"{job.path}/why")["reasons"]
+    assert (reasons[0]["code"], reasons[-1]["code"]) == ("no_room", "evicted")
+    assert f"was evicted from {cluster.node()['name']}: Memory ran short" in reasons[-1]["message"]
 
 
 @pytest.mark.kernel
