@@ -27,6 +27,13 @@ enum output_stream { STREAM_STDOUT, STREAM_STDERR, STREAM_COUNT };
 static const char *const isolation_names[ISOLATION_COUNT] = {"none", "cgroup1", "cgroup2"};
 static const char *const lend_mode_names[LEND_MODE_COUNT] = {"off", "on", "watch"};
 
+/* A node evicts when less than one reserve of its memory is left, and never lends the last two. */
+static inline int64_t memory_reserve_of(int64_t bytes)
+{
+    int64_t most = INT64_C(2) << 30;
+    return bytes / 16 < most ? bytes / 16 : most;
+}
+
 struct label_list {
     size_t count;
     char names[NODE_LABELS_MAX][NAME_SIZE];

@@ -6,12 +6,10 @@
 #include "agent/core/state.h"
 #include "shared/units.h"
 
-#define RESERVE_BYTES_MAX (2 * GIB)
 #define NEGLIGIBLE_BYTES_MAX (16 * MIB)
 #define WATCHED_BYTES_PER_MS (2 * GIB / 1000) /* Twice as fast as one process is seen to fill memory. */
 
 enum {
-    RESERVE_SHARE = 16,
     REACTION_MS = 100, /* To notice, kill, and see half a GiB freed. */
     NEAR_FUTURE_MS = 250,
     FAR_FUTURE_MS = 2000,
@@ -31,20 +29,15 @@ struct memory_use {
     bool has_borrowers;
 };
 
-static int64_t reserve_of(int64_t bytes)
-{
-    return least(bytes / RESERVE_SHARE, RESERVE_BYTES_MAX);
-}
-
 int64_t agent_memory_reserve(const struct agent *agent)
 {
-    return reserve_of(agent->node.capacity.memory_bytes);
+    return memory_reserve_of(agent->node.capacity.memory_bytes);
 }
 
 static int64_t host_room(const struct agent *agent, int64_t outside_bytes, int64_t reserves)
 {
     int64_t host = agent->sample.host.memory_bytes;
-    return host - reserves * reserve_of(host) - outside_bytes;
+    return host - reserves * memory_reserve_of(host) - outside_bytes;
 }
 
 static int64_t node_room(const struct agent *agent, int64_t outside_bytes, int64_t reserves)
@@ -107,7 +100,7 @@ static void describe_shortage(const struct agent *agent, const struct memory_use
                 "eviction line of %s.",
                 size_text(use->total + outside).text, of_host ? "host" : "node", size_text(limit).text,
                 size_text(use->borrowed + use->warned).text, size_text(outside).text,
-                size_text(limit - reserve_of(limit)).text);
+                size_text(limit - memory_reserve_of(limit)).text);
 }
 
 static struct victim_candidates borrowers_in(struct agent *agent, enum attempt_state state)

@@ -34,6 +34,10 @@ void node_heard(struct cluster *cluster, struct node *node)
     DL_APPEND(cluster->by_silence, node);
     node->written_off = false;
     node->heard_ms = cluster->now.monotonic_ms;
+    if (node->quiet) {
+        node->quiet = false;
+        node_gained_room(cluster, node);
+    }
 }
 
 void node_disconnect(struct cluster *cluster, struct node *node)
@@ -113,8 +117,11 @@ void nodes_check_silence(struct cluster *cluster)
 
     for (node = cluster->by_silence; silent > 0; node = next, silent--) {
         next = node->next;
-        if (node->reporting && now_ms - node->heard_ms > REPORT_STALE_MS) {
+        if (!node->quiet && now_ms - node->heard_ms > REPORT_STALE_MS) {
+            node->quiet = true;
             node->reporting = false;
+            if (node->gatherer)
+                gather_release(cluster, node->gatherer);
             node_changed(cluster, node);
         }
         if (now_ms - node->heard_ms <= timeout_ms || now_ms - cluster->awake_since_ms <= timeout_ms)

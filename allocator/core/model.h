@@ -9,6 +9,10 @@
 #include <uthash.h>
 #include <utlist.h>
 
+/* Short chains: in a large cluster, every link of one is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
 #include "allocator/core/heap.h"
 #include "allocator/core/room_index.h"
 #include "allocator/core/view.h"
@@ -41,6 +45,7 @@ struct node {
     uint64_t session;
     int64_t heard_ms;
     bool reporting;   /* Its last report is fresh. */
+    bool quiet;       /* Still connected, but silent for too long to be given work. */
     bool written_off; /* Lost, and its containers have been requeued. */
     struct report report;
     ARRAY(struct usage) unreflected; /* Launches that no report reflects yet, oldest first. */

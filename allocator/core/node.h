@@ -11,7 +11,7 @@ static inline const char *node_name(const struct node *node)
 /* Whether it may be given work now. */
 static inline bool node_is_open(const struct node *node)
 {
-    return node->session && node->record.state == NODE_READY && node->strays.count == 0;
+    return node->session && !node->quiet && node->record.state == NODE_READY && node->strays.count == 0;
 }
 
 /* The position of the first node whose name is not before this one. */

@@ -10,6 +10,7 @@
 #include "allocator/core/node.h"
 #include "allocator/core/queue.h"
 #include "allocator/core/why.h"
+#include "shared/units.h"
 
 enum {
     JOB_BATCHES_MAX = 10000,   /* Unfinished ones. */
@@ -48,6 +49,19 @@ static int check_size(struct cluster *cluster, const struct room *need, uint32_t
                            "%" PRIu32 " containers of that size ask for more %s than can be counted", count,
                            resource_name(&cluster->names, kind));
     return 0;
+}
+
+/* For a job that can only borrow. */
+static int check_lendable(struct cluster *cluster, struct room need, struct err *err)
+{
+    int64_t asked = need.amounts.of[RESOURCE_MEMORY], *capacity = &need.amounts.of[RESOURCE_MEMORY];
+    while (*capacity - 2 * memory_reserve_of(*capacity) < asked)
+        *capacity = asked + 2 * memory_reserve_of(*capacity);
+    if (node_find(cluster, MEASURE_CAPACITY, &need))
+        return 0;
+    return err_set(err, -ENOSPC,
+                   "no node can lend %s of memory: each keeps a reserve, so that takes a node of %s",
+                   size_text(asked).text, size_text(*capacity).text);
 }
 
 static int check_queue(const struct queue *leaf, const struct job_spec *spec, const struct principal *who,
@@ -99,6 +113,8 @@ int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_
                               &need.labels, err);
     if (rc < 0 || (rc = check_size(cluster, &need, spec->count, wait_for_node, err)) < 0)
         return rc == -ENOENT ? -ENOSPC : rc;
+    if (spec->class == CLASS_OPPORTUNISTIC && !wait_for_node && (rc = check_lendable(cluster, need, err)) < 0)
+        return rc;
 
     struct job_record record = {.id = ++cluster->totals.last_job_id,
                                 .class = spec->class,

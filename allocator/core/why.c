@@ -252,7 +252,9 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
     if (batch->standing[LINE_OWN].tickets > 0) {
         if (!explain_limit(why, &need->amounts))
             explain_room(why, batch->lane, nearest);
-        if (why->wanted > 1)
+        struct resources most = batch->lane->member->queue->user_cap;
+        resources_cap(&most, &batch->lane->member->queue->maximum);
+        if (why->wanted > 1 && resources_fit(&need->amounts, &most))
             explain_standing(why, batch);
     }
     if (batch->standing[LINE_BORROW].tickets == 0)
@@ -273,7 +275,16 @@ static void explain_containers(struct explanation *why)
         uint32_t index = container->record.id.index;
         if (why->out->count >= why->wanted)
             return;
-        if (!starting && container->node && container->record.state == STATE_PENDING) {
+        bool launched = container->node && container->record.state == STATE_PENDING;
+        if (!starting && launched && (!container->node->session || container->node->quiet)) {
+            starting = true;
+            add_reason(why, "node_silent",
+                       "It may have started there, so it is requeued only after node_timeout.",
+                       "container %" PRIu32 " was sent to %s, which has been silent for %s of the %s allowed",
+                       index, node_name(container->node),
+                       duration_text(why->cluster->now.monotonic_ms - container->node->heard_ms).text,
+                       duration_text(why->cluster->config.node_timeout_ms).text);
+        } else if (!starting && launched) {
             starting = true;
             add_reason(why, "starting",
                        "It may be waiting for a borrower there to give up a countable resource.",

@@ -111,6 +111,16 @@ static void test_reclaimable_is_what_preemption_wins(void **state)
     assert_owners(world, SUBMIT(world, UNITS(1), .queue = "b", .user = "cy", .count = 10), 2);
 }
 
+static void test_memory_that_is_free_but_useless_comes_with_reclaimed_cpu(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", "cpus=4,memory=1G");
+    SUBMIT(world, "cpus=1,memory=64M", .user = "ann", .count = 4);
+    struct headroom_view view = headroom_of(world, (struct ask){0});
+    assert_amounts(world, &view.reclaimable, "cpus=2,memory=512M");
+    assert_owners(world, SUBMIT(world, "cpus=1,memory=256M", .count = 4), 2);
+}
+
 static void test_a_user_who_starts_asking_in_a_full_queue_changes_what_is_reclaimable(void **state)
 {
     struct world *world = *state;
@@ -147,6 +157,7 @@ int main(void)
         WORLD_TEST(test_the_version_ignores_reports_and_the_size_asked_about),
         WORLD_TEST(test_fits_and_largest_see_fragments_and_labels),
         WORLD_TEST(test_reclaimable_is_what_preemption_wins),
+        WORLD_TEST(test_memory_that_is_free_but_useless_comes_with_reclaimed_cpu),
         WORLD_TEST(test_a_user_who_starts_asking_in_a_full_queue_changes_what_is_reclaimable),
         WORLD_TEST(test_only_nodes_with_the_label_have_room_to_reclaim),
     };

@@ -1,7 +1,9 @@
 /* Who borrows, and how much. Cases O1 to O4 re-express numbers from Apache Hadoop's tests (Apache-2.0); what
  * an agent offers in them is tested with the agent's core. */
+#include <errno.h>
+
 #include "allocator/core/node.h"
-#include "tests/unit/allocator_core/world.h"
+#include "tests/unit/allocator_core/queues.h"
 
 static void test_o1_either_busy_resource_blocks_lending(void **state)
 {
@@ -70,6 +72,15 @@ static void test_a_borrower_needs_all_its_memory_and_half_its_cpu(void **state)
     assert_place(world, job, "waits");
     lend(world, "n1", "cpus=1,memory=1G");
     assert_place(world, job, "borrows on n1");
+}
+
+static void test_a_borrower_that_no_node_could_ever_admit_is_refused(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", "cpus=1,memory=512M");
+    struct ask ask = {.size = "cpus=1,memory=449M", .class = CLASS_OPPORTUNISTIC};
+    assert_refused(world, ask, -ENOSPC, "no node can lend 449 MiB");
+    SUBMIT(world, "cpus=1,memory=448M", .class = CLASS_OPPORTUNISTIC);
 }
 
 static void test_the_same_slack_is_not_lent_twice(void **state)
@@ -191,6 +202,7 @@ int main(void)
         WORLD_TEST(test_o3_the_ratio_caps_lending_on_an_idle_node),
         WORLD_TEST(test_o4_borrowers_are_promoted_oldest_first),
         WORLD_TEST(test_a_borrower_needs_all_its_memory_and_half_its_cpu),
+        WORLD_TEST(test_a_borrower_that_no_node_could_ever_admit_is_refused),
         WORLD_TEST(test_the_same_slack_is_not_lent_twice),
         WORLD_TEST(test_nothing_is_lent_under_pressure_or_on_an_old_report),
         WORLD_TEST(test_lent_room_is_shared_evenly_between_users),

@@ -83,6 +83,22 @@ static void test_nothing_is_requeued_while_most_nodes_are_silent(void **state)
     assert_int_equal(job_of(world, job)->counts.guaranteed, 3);
 }
 
+static void test_a_node_that_has_gone_quiet_gets_no_work(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", "cpus=2,memory=2G");
+    world->deaf = true;
+    uint64_t sent = SUBMIT(world, UNIT);
+    world->now.monotonic_ms += 3001;
+    cluster_set_time(world->cluster, world->now);
+    cluster_tick(world->cluster);
+    assert_string_equal(wait_code(world, sent), "node_silent");
+    uint64_t next = SUBMIT(world, UNIT);
+    assert_place(world, next, "waits");
+    lend(world, "n1", "");
+    assert_place(world, next, "owns on n1");
+}
+
 static void test_a_name_belongs_to_its_key(void **state)
 {
     struct world *world = *state;
@@ -112,6 +128,7 @@ int main(void)
         WORLD_TEST(test_a_launch_that_never_arrived_is_repeated_unless_the_node_may_have_forgotten_it),
         WORLD_TEST(test_a_silent_nodes_work_is_requeued_and_its_old_attempt_killed),
         WORLD_TEST(test_nothing_is_requeued_while_most_nodes_are_silent),
+        WORLD_TEST(test_a_node_that_has_gone_quiet_gets_no_work),
         WORLD_TEST(test_a_name_belongs_to_its_key),
         WORLD_TEST(test_a_node_that_shrank_demotes_its_newest_owners),
     };
