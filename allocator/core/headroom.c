@@ -87,6 +87,15 @@ static struct resources reclaimable_from_users(struct cluster *cluster, struct q
     return winnable(resources_excess(&limit, &mine), spare, stranded);
 }
 
+static uint64_t digest(uint64_t sum, const struct resources *resources)
+{
+    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++) {
+        sum = (sum ^ (uint64_t)resources->of[kind]) * UINT64_C(0x9E3779B97F4A7C15);
+        sum ^= sum >> 32;
+    }
+    return sum;
+}
+
 /* The container that is largest in its scarcer resource, as a share of the cluster. */
 static double roundness(const struct cluster *cluster, const struct resources *size)
 {
@@ -113,21 +122,14 @@ static struct resources survey_nodes(const struct cluster *cluster, const struct
         if (size->amounts.of[RESOURCE_CPU] > 0)
             out->fits += resources_count_fitting(&size->amounts, &room);
         resources_cap(&room, allowed);
+        if (roundness(cluster, &room) > 0)
+            out->version += digest(1, &room); /* How the room is split decides `fits`, for any size. */
         if (roundness(cluster, &room) > roundest) {
             roundest = roundness(cluster, &room);
             out->largest = room;
         }
     }
     return capacity;
-}
-
-static uint64_t digest(uint64_t sum, const struct resources *resources)
-{
-    for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++) {
-        sum = (sum ^ (uint64_t)resources->of[kind]) * UINT64_C(0x9E3779B97F4A7C15);
-        sum ^= sum >> 32;
-    }
-    return sum;
 }
 
 int view_headroom(struct cluster *cluster, const struct headroom_query *query, struct headroom_view *out,
@@ -173,8 +175,8 @@ int view_headroom(struct cluster *cluster, const struct headroom_query *query, s
     capacity = resources_excess(&capacity, &out->headroom);
     resources_cap(&out->reclaimable, &capacity);
 
-    out->version = digest(
-        digest(digest(digest(1 + (uint64_t)out->fits, &out->headroom), &out->largest), &out->reclaimable),
-        &cluster->load.capacity);
+    out->version =
+        digest(digest(digest(digest(out->version, &out->headroom), &out->largest), &out->reclaimable),
+               &cluster->load.capacity);
     return 0;
 }

@@ -50,8 +50,12 @@ static void reconcile_running(struct cluster *cluster, struct node *node, const 
     if (known->end.reason != END_NONE)
         return;
     if (!container) {
-        /* The node takes no work until it is gone: its room is not in the books. */
-        struct message *message = send_to(cluster, node, MESSAGE_STOP);
+        /* The node takes no work until it is gone: its room is not in the books. A repeated launch may
+         * count on that room even so, which is why it is demoted first. */
+        struct message *message = send_to(cluster, node, MESSAGE_RECLASS);
+        message->reclass.id = known->id;
+        message->reclass.borrower = true;
+        message = send_to(cluster, node, MESSAGE_STOP);
         message->stop.id = known->id;
         message->stop.reason = END_SUPERSEDED;
         text_copy(message->stop.detail, sizeof message->stop.detail,

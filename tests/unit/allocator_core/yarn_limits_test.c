@@ -47,7 +47,7 @@ static void test_headroom_is_what_asking_gets(void **state)
 /* A stage reloads, submits, and grants all that it can: `grants` lists the apps served, in order. */
 static const struct sequence_case {
     const char *name, *cluster;
-    struct stage {
+    struct sequence_step {
         const char *tree, *grants;
         struct ask apps[2];
     } stages[5];
@@ -81,7 +81,7 @@ static void test_order_of_grants(void **state)
     struct world *world = given->world;
     add_node(world, "n1", row->cluster);
     for (size_t i = 0; i < COUNT_OF(row->stages) && row->stages[i].tree; i++) {
-        const struct stage *stage = &row->stages[i];
+        const struct sequence_step *stage = &row->stages[i];
         struct err err;
         world->commands.count = 0;
         assert_int_equal(try_configure(world, stage->tree, &err), 0);
