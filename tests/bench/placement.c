@@ -6,7 +6,7 @@
 #include "allocator/core/view.h"
 #include "shared/units.h"
 
-enum { REPEATS = 3, NODE_CPUS = 32, PLACEMENTS = 100000, ENDS_PER_TURN = 256, TURN_MS = 5 };
+enum { REPEATS = 5, NODE_CPUS = 32, PLACEMENTS = 100000, ENDS_PER_TURN = 256, TURN_MS = 5 };
 
 struct scale {
     size_t nodes, queues, users;
@@ -163,33 +163,47 @@ static int compare_doubles(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double median(const char *what, double (*measure)(struct scale), struct scale scale)
+struct series {
+    double values[REPEATS];
+};
+
+static double show(const char *what, struct series series)
 {
-    double results[REPEATS];
-    for (size_t i = 0; i < REPEATS; i++)
-        results[i] = measure(scale);
-    qsort(results, REPEATS, sizeof *results, compare_doubles);
-    printf("%-22s %6zu nodes %5zu queues %6zu users: %9.6g (%.6g to %.6g)\n", what, scale.nodes, scale.queues,
-           scale.users, results[REPEATS / 2], results[0], results[REPEATS - 1]);
-    fflush(stdout);
-    return results[REPEATS / 2];
+    qsort(series.values, REPEATS, sizeof *series.values, compare_doubles);
+    printf("%-64s %8.6g (%.6g to %.6g)", what, series.values[REPEATS / 2], series.values[0],
+           series.values[REPEATS - 1]);
+    return series.values[REPEATS / 2];
 }
 
-static bool meets(const char *what, double value, double most)
+static bool meets(const char *what, struct series series, double most)
 {
-    printf("%-50s %5.2f, at most %g: %s\n", what, value, most, value <= most ? "met" : "MISSED");
-    return value <= most;
+    bool met = show(what, series) <= most;
+    printf(", at most %g: %s\n", most, met ? "met" : "MISSED");
+    return met;
 }
 
 int main(void)
 {
-    const char *rate = "placements a second";
-    double few_nodes = median(rate, placements_per_second, (struct scale){100, 1, 1});
-    double many_nodes = median(rate, placements_per_second, (struct scale){10000, 1, 1});
-    double many_queues = median(rate, placements_per_second, (struct scale){10000, 1000, 10000});
-    double regain = median("seconds to regain half", seconds_to_regain_half, (struct scale){1000, 2, 2});
-    bool met = meets("slowdown from 100 to 10,000 nodes", few_nodes / many_nodes, 3);
-    met &= meets("slowdown from 1 queue to 1,000 with 10,000 users", many_nodes / many_queues, 3);
+    static const struct scale scales[] = {
+        {100, 1, 1}, {10000, 1, 1}, {10000, 1000, 10000}, {10000, 100, 1000}};
+    struct series rates[COUNT_OF(scales)], by_nodes, by_queues, regain;
+    /* Side by side in each repeat, since a shared machine's speed drifts. */
+    for (size_t repeat = 0; repeat < REPEATS; repeat++) {
+        for (size_t i = 0; i < COUNT_OF(scales); i++)
+            rates[i].values[repeat] = placements_per_second(scales[i]);
+        by_nodes.values[repeat] = rates[0].values[repeat] / rates[1].values[repeat];
+        by_queues.values[repeat] = rates[1].values[repeat] / rates[2].values[repeat];
+        regain.values[repeat] = seconds_to_regain_half((struct scale){1000, 2, 2});
+    }
+    for (size_t i = 0; i < COUNT_OF(scales); i++) {
+        char what[100];
+        text_format(what, sizeof what, "placements a second: %zu nodes, %zu queues, %zu users",
+                    scales[i].nodes, scales[i].queues, scales[i].users);
+        show(what, rates[i]);
+        putchar('\n');
+    }
+    bool met = meets("slowdown from 100 to 10,000 nodes", by_nodes, 3);
+    met &= meets("slowdown from 1 queue to 1,000 with 10,000 users", by_queues, 3);
     met &= meets("seconds to regain half of 1,000 nodes", regain, 1);
     return !met;
 }

@@ -85,6 +85,11 @@ static bool could_still_own(const struct cluster *cluster, const struct waiter *
            (lane->shape == winner->batch->lane->shape || checked_lane_could_own(cluster, lane));
 }
 
+static struct resources gathered_on(const struct node *node)
+{
+    return node->gatherer ? node->gatherer->gathered : (struct resources){0};
+}
+
 void schedule_one_checked(struct sim *sim)
 {
     struct cluster *cluster = sim->cluster;
@@ -92,7 +97,9 @@ void schedule_one_checked(struct sim *sim)
     gates_open(cluster);
     struct waiters waiters = find_waiters(cluster);
     uint64_t demotions = cluster->totals.demotions, searches = cluster->search_serial;
-    struct resources held = cluster->load.held;
+    struct resources gathered[MACHINES_MAX];
+    for (size_t i = 0; i < cluster->nodes.count; i++)
+        gathered[i] = gathered_on(cluster->nodes.items[i]);
     cluster_schedule(cluster, 1);
 
     const struct waiter *winner = NULL;
@@ -102,7 +109,12 @@ void schedule_one_checked(struct sim *sim)
     bool demoted = cluster->totals.demotions > demotions;
     if (demoted && !winner)
         sim_fail(sim, "someone was demoted, and nobody got the room");
-    if (demoted && winner->could_own && resources_fit(&cluster->load.held, &held))
+    bool room_was_gathered = false;
+    for (size_t i = 0; i < cluster->nodes.count; i++) {
+        struct resources now = gathered_on(cluster->nodes.items[i]);
+        room_was_gathered |= !resources_fit(&now, &gathered[i]);
+    }
+    if (demoted && winner->could_own && !room_was_gathered)
         sim_fail(sim, "someone was demoted for job %" PRIu64 ", which had room already", winner->ticket.job);
     sim->tally->grants_checked += winner != NULL;
     ARRAY_FOREACH (waiter, &waiters.all)
