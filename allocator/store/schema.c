@@ -62,7 +62,7 @@ static const char *const migrations[] = {
     "CREATE INDEX events_by_job ON events (job, id);"
 
     "CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, admin INTEGER NOT NULL,"
-    "  created_ms INTEGER NOT NULL, hash BLOB NOT NULL UNIQUE);"
+    "  created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL DEFAULT 0, hash BLOB NOT NULL UNIQUE);"
     "CREATE INDEX tokens_by_user ON tokens (user, id);",
 
     "CREATE INDEX jobs_by_queue ON jobs (queue, state, id);"
