@@ -1,8 +1,10 @@
 #include "allocator/core/access.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "allocator/core/queue.h"
+#include "allocator/core/reservation.h"
 
 static bool lists(const struct access_list *list, const struct principal *who)
 {
@@ -37,7 +39,7 @@ bool view_may_administer(const struct cluster *cluster, const char *queue, const
 
 static bool takes_jobs(const struct queue *queue)
 {
-    return !queue->children && !queue->removed;
+    return queue_looks_like_leaf(queue) && !queue->removed;
 }
 
 static struct queue *default_leaf(const struct cluster *cluster, const struct principal *who)
@@ -62,7 +64,7 @@ int access_find_leaf(const struct cluster *cluster, const struct principal *who,
                      struct queue **out, struct err *err)
 {
     *out = name ? queue_named(cluster, name) : default_leaf(cluster, who);
-    if (*out && !(*out)->children)
+    if (*out && queue_looks_like_leaf(*out))
         return 0;
     char choices[DETAIL_SIZE] = "";
     ARRAY_FOREACH (queue, &cluster->queues)
@@ -74,4 +76,63 @@ int access_find_leaf(const struct cluster *cluster, const struct principal *who,
         return err_set(err, -ENOENT, "queue '%s' has queues below it and takes no jobs: name one of %s", name,
                        choices);
     return err_set(err, -ENOENT, "there is no queue '%s': name one of %s", name, choices);
+}
+
+int access_find_reservable(const struct cluster *cluster, const struct principal *who, const char *name,
+                           struct queue **out, struct err *err)
+{
+    *out = name ? queue_named(cluster, name) : default_leaf(cluster, who);
+    if (*out && (*out)->plan)
+        return 0;
+    char choices[DETAIL_SIZE] = "";
+    size_t count = 0;
+    ARRAY_FOREACH (queue, &cluster->queues) {
+        if ((*queue)->plan) {
+            text_append(choices, sizeof choices, "%s%s", count++ ? ", " : "", (*queue)->name);
+            *out = *queue;
+        }
+    }
+    if (count == 0)
+        return err_set(err, -ENOENT,
+                       "no queue is reservable: set reservable = true for one in the configuration");
+    if (name)
+        return err_set(err, -ENOENT, "there is no reservable queue '%s': name one of %s", name, choices);
+    return count == 1 ? 0 : err_set(err, -ENOENT, "several queues are reservable: name one of %s", choices);
+}
+
+int access_find_reservation(const struct cluster *cluster, uint64_t id, struct reservation **out,
+                            struct err *err)
+{
+    *out = reservation_find(cluster, id);
+    if (*out)
+        return 0;
+    if (id > 0 && id <= cluster->totals.last_reservation_id)
+        return err_set(err, -ENOENT, "reservation %" PRIu64 " has ended or was deleted", id);
+    return err_set(err, -ENOENT, "there is no reservation %" PRIu64, id);
+}
+
+int access_find_followed(const struct cluster *cluster, uint64_t id, const char *queue,
+                         struct reservation **out, struct err *err)
+{
+    int rc = access_find_reservation(cluster, id, out, err);
+    if (rc < 0)
+        return rc;
+    const char *its = (*out)->head.queue;
+    if (queue && strcmp(queue, its) != 0)
+        return err_set(err, -EINVAL, "reservation %" PRIu64 " is in queue '%s', not '%s'", id, its, queue);
+    if (!(*out)->plan->queue)
+        return err_set(err, -ESHUTDOWN,
+                       "reservation %" PRIu64 " is in queue '%s', which is no longer reservable", id, its);
+    return 0;
+}
+
+int access_check_reservation(const struct reservation *reservation, const struct principal *who,
+                             bool by_admin, struct err *err)
+{
+    if (by_admin || strcmp(who->user, reservation->head.user) == 0 ||
+        administers(reservation->plan->queue, who))
+        return 0;
+    return err_set(err, -EACCES,
+                   "reservation %" PRIu64 " belongs to %s, and user %s does not administer queue '%s'",
+                   reservation->head.id, reservation->head.user, who->user, reservation->head.queue);
 }

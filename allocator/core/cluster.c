@@ -5,7 +5,10 @@
 #include "allocator/core/line.h"
 #include "allocator/core/liveness.h"
 #include "allocator/core/node.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/reservation.h"
+#include "allocator/core/risk.h"
 
 enum {
     STALL_MS = 2000, /* Between ticks: we were stopped, so the nodes' silence proves nothing. */
@@ -51,6 +54,7 @@ void cluster_destroy(struct cluster *cluster)
     ARRAY_FREE(&cluster->passed_lanes);
     ARRAY_FREE(&cluster->backoff.slots);
     queues_destroy(cluster);
+    reservations_destroy(cluster);
     cluster_config_free(&cluster->config);
     effects_free(&cluster->effects);
     free(cluster);
@@ -59,7 +63,7 @@ void cluster_destroy(struct cluster *cluster)
 int cluster_configure(struct cluster *cluster, const struct cluster_config *config, struct err *err)
 {
     int rc = cluster_config_check(config, err);
-    if (rc < 0)
+    if (rc < 0 || (rc = plans_check_config(cluster, config, err)) < 0)
         return rc;
     cluster_config_free(&cluster->config);
     cluster_config_copy(&cluster->config, config);
@@ -69,8 +73,12 @@ int cluster_configure(struct cluster *cluster, const struct cluster_config *conf
         ARRAY_PUSH(&cluster->config.queues, only);
     }
     queues_rebuild(cluster);
-    for (struct job *job = cluster->jobs; job; job = job->hh.next)
-        line_update_job(cluster, job); /* Its queue's order may have changed. */
+    for (struct job *job = cluster->jobs; job; job = job->hh.next) {
+        struct queue *reserved = reserved_leaf_of(cluster, &job->record);
+        if (reserved && reserved != job->member->queue)
+            job_move(cluster, job, reserved); /* Its queue is reservable again. */
+        line_update_job(cluster, job);        /* Its queue's order may have changed. */
+    }
     cluster->room_freed = cluster->wants_walk[LINE_OWN] = cluster->wants_walk[LINE_BORROW] = true;
     return 0;
 }
@@ -89,7 +97,10 @@ void cluster_tick(struct cluster *cluster)
         cluster->load.opportunistic.containers > 0)
         save_totals(cluster);
     cluster->ticked_ms = now_ms;
+    uint64_t lost_before = cluster->node_counts[NODE_LOST];
     nodes_check_silence(cluster);
+    reservations_follow(cluster);
+    plans_assess_risk(cluster, cluster->node_counts[NODE_LOST] > lost_before);
     containers_end_backoffs(cluster);
     if (cluster->walk_again_ms && now_ms >= cluster->walk_again_ms) {
         cluster->walk_again_ms = 0;

@@ -10,7 +10,7 @@ static const double SHARE_TOLERANCE = 0.0005;
 
 struct checked_queue {
     const struct queue_config *config;
-    bool has_children;
+    bool has_children, preemptable;
     double children_fraction;
     struct resources children_amount;
     double guarantee_of_cluster, maximum_of_cluster; /* NAN beneath an amount. */
@@ -62,6 +62,13 @@ static int check_numbers(const struct queue_config *queue, struct err *err)
         return err_set(err, -ERANGE, "max_master_percent must be from 0 to 100");
     if (!(queue->user_limit_factor >= 0 && queue->user_limit_factor <= 1e6))
         return err_set(err, -ERANGE, "user_limit_factor must be from 0 (none) to 1000000");
+    const struct booking_quota *quota = &queue->quota;
+    if (!(quota->max_percent >= 0 && quota->max_percent <= 100 && quota->average_percent >= 0 &&
+          quota->average_percent <= 100))
+        return err_set(err, -ERANGE, "a quota for reservations must be from 0 to 100 percent");
+    if (quota->window_s < 1 || quota->window_s > QUOTA_WINDOW_S_MAX)
+        return err_set(err, -ERANGE, "the window of the average quota must be from 1 s to %d days",
+                       QUOTA_WINDOW_S_MAX / (24 * 3600));
     ARRAY_FOREACH (weight, &queue->weights)
         if (!(weight->weight >= 0.001 && weight->weight <= 1000))
             return err_set(err, -ERANGE, "the weight of %s must be from 0.001 to 1000", weight->user);
@@ -135,6 +142,14 @@ static int check_queue(struct check *check, struct checked_queue *queue, struct 
     struct checked_queue *parent = find(check, parent_name);
     if (!parent)
         return err_set(err, -EINVAL, "its parent, queue '%s', is not defined", parent_name);
+    if (parent->config->reservable)
+        return err_set(err, -EINVAL, "its parent, queue '%s', is reservable, which only a leaf can be",
+                       parent_name);
+    queue->preemptable = parent->preemptable && queue->config->preemptable;
+    if (queue->config->reservable && !queue->preemptable)
+        return err_set(err, -EINVAL,
+                       "a reservable queue and those above it must be preemptable, because reservations get "
+                       "their room by demotion");
     parent->has_children = true;
     return check_shares(check, queue, parent, err);
 }
@@ -166,8 +181,9 @@ int cluster_config_check(const struct cluster_config *config, struct err *err)
 
     struct queue_config root = queue_config_default("");
     AUTO_FREE struct checked_queue *queues = xcalloc(config->queues.count, sizeof *queues);
-    struct check check = {.root = {.config = &root, .guarantee_of_cluster = 1, .maximum_of_cluster = 1},
-                          .queues = queues};
+    struct check check = {
+        .root = {.config = &root, .preemptable = true, .guarantee_of_cluster = 1, .maximum_of_cluster = 1},
+        .queues = queues};
     ARRAY_FOREACH (queue, &config->queues)
         queues[check.count++].config = queue;
     qsort(queues, check.count, sizeof *queues, compare_checked);

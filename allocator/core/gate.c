@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "allocator/core/line.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
 
 static struct job *job_at(const struct heap_item *item)
@@ -17,9 +18,11 @@ static bool gate_order(const struct heap_item *a, const struct heap_item *b)
 }
 
 /* The larger of the guarantee and the reach: a share of the maximum could be all that a busy cluster leaves
- * it. */
+ * it. A reservation counts at its peak, so that its masters can start before it has grown. */
 static struct resources master_base(const struct cluster *cluster, const struct queue *queue)
 {
+    if (queue->reservation)
+        return *queue_full_size(queue);
     struct resources base = queue_reach(cluster, queue);
     resources_raise(&base, &queue->guarantee);
     return base;
@@ -131,7 +134,7 @@ static int compare_age(const void *a, const void *b)
 static bool admit_heads(struct cluster *cluster)
 {
     ARRAY(struct job *) heads = {0};
-    ARRAY_FOREACH (queue, &cluster->queues)
+    ARRAY_FOREACH (queue, &cluster->busy_queues)
         for (struct member *member = (*queue)->gated_count ? (*queue)->members : NULL; member;
              member = member->hh.next)
             for (size_t gate = 0; gate < COUNT_OF(member->gates); gate++)

@@ -7,6 +7,7 @@
 #include "allocator/core/access.h"
 #include "allocator/core/fair_share.h"
 #include "allocator/core/node.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
 
 /* What a donor frees in coming down to its share. It gives whole containers, so it frees the same part of
@@ -132,14 +133,10 @@ static struct resources survey_nodes(const struct cluster *cluster, const struct
     return capacity;
 }
 
-int view_headroom(struct cluster *cluster, const struct headroom_query *query, struct headroom_view *out,
-                  struct err *err)
+static void find_headroom(struct cluster *cluster, struct queue *queue, const struct headroom_query *query,
+                          struct headroom_view *out)
 {
-    struct queue *queue;
-    int rc = access_find_leaf(cluster, &query->who, query->queue, &queue, err);
-    if (rc < 0)
-        return rc;
-    *out = (struct headroom_view){.queue = queue->name};
+    *out = (struct headroom_view){.queue = queue_as_seen(queue)->name};
     const struct member *member = member_find(queue, query->who.user);
     struct resources allowed = member_room(queue, member);
     struct room size = {0};
@@ -178,5 +175,21 @@ int view_headroom(struct cluster *cluster, const struct headroom_query *query, s
     out->version =
         digest(digest(digest(digest(out->version, &out->headroom), &out->largest), &out->reclaimable),
                &cluster->load.capacity);
+}
+
+int view_headroom(struct cluster *cluster, const struct headroom_query *query, struct headroom_view *out,
+                  struct err *err)
+{
+    struct queue *queue = NULL;
+    struct reservation *reservation = NULL;
+    int rc = query->reservation
+                 ? access_find_followed(cluster, query->reservation, query->queue, &reservation, err)
+                 : access_find_leaf(cluster, &query->who, query->queue, &queue, err);
+    if (rc < 0)
+        return rc;
+    find_headroom(cluster, reservation ? reservation_leaf(reservation) : queue_ordinary_leaf(queue), query,
+                  out);
+    if (reservation)
+        reservation_trim_leaf(reservation);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "allocator/core/gate.h"
 #include "allocator/core/line.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/walk.h"
 
 struct job *job_find(const struct cluster *cluster, uint64_t id)
 {
@@ -86,6 +87,36 @@ void job_destroy(struct cluster *cluster, struct job *job)
     HASH_DEL(cluster->jobs, job);
     member_leave(cluster, job->member);
     free(job);
+}
+
+void job_move(struct cluster *cluster, struct job *job, struct queue *leaf)
+{
+    struct member *former = job->member;
+    bool admitted = job->admitted;
+    struct container *container;
+    struct batch *batch;
+    gate_leave(cluster, job);
+    line_update_job(cluster, job);
+    DL_FOREACH2 (job->containers, container, job_next)
+        books_remove(cluster, container);
+    DL_FOREACH (job->batches, batch)
+        books_add_pending(cluster, batch, -(int64_t)batch_unstarted(batch));
+
+    job->member = member_join(cluster, leaf, job->record.user);
+    text_copy(job->record.queue, sizeof job->record.queue, queue_as_seen(leaf)->name);
+    DL_FOREACH (job->batches, batch) {
+        struct lane *lane = batch->lane;
+        batch->lane = lane_join(cluster, job->member, &lane->shape->need);
+        lane_leave(cluster, lane);
+        books_add_pending(cluster, batch, batch_unstarted(batch));
+    }
+    DL_FOREACH2 (job->containers, container, job_next)
+        books_add(cluster, container);
+    gate_enter(cluster, job, admitted);
+    save_job(cluster, job);
+    leaf->standing.search_after_ms = 0;
+    walk_update_member(cluster, former);
+    member_leave(cluster, former);
 }
 
 static void cancel_containers(struct cluster *cluster, struct job *job)

@@ -12,6 +12,8 @@ struct batch *job_add_batch(struct cluster *cluster, struct job *job, const stru
 struct batch *job_batch_of(const struct job *job, uint32_t index);
 /* Cancels the containers that have no record. Returns how many. */
 uint32_t batch_cancel_unstarted(struct cluster *cluster, struct batch *batch);
+/* To another leaf, with its containers as they are and whatever that leaf's limits. Not during a walk. */
+void job_move(struct cluster *cluster, struct job *job, struct queue *leaf);
 /* Call after containers have finished. Frees batches that are done, and the job once it has its result. */
 void job_settle(struct cluster *cluster, struct job *job);
 /* For the cluster's end only: it keeps no books. */

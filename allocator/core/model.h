@@ -170,6 +170,7 @@ struct lane {
     struct lane *gather_prev, *gather_next;
 
     struct heap victims[VICTIM_KIND_COUNT]; /* Its containers that have guaranteed room. */
+    size_t host_cursor;                     /* See plan_hosts.c. */
 
     UT_hash_handle hh;
 };
@@ -198,6 +199,8 @@ struct member {
 };
 
 struct claim;
+struct queue_plan;
+struct reservation;
 
 /* What rebalance.c remembers of a leaf until it changes. */
 struct queue_standing {
@@ -219,6 +222,12 @@ struct queue {
     bool preemptable, stopped, bounded;
     char name[QUEUE_NAME_SIZE];
     struct resources guarantee, maximum, user_cap;
+
+    /* A reservable queue has a plan, and hidden leaves that are not in cluster->queues. See reservation.h. */
+    struct queue_plan *plan;
+    struct queue *ordinary;
+    struct reservation *reservation; /* Of a hidden leaf, unless it is the ordinary one. */
+    struct resources hosted;         /* Borrowers sent to its nodes since the plan last changed. */
 
     /* Summed over the queues below. */
     struct resources taken[LINE_COUNT];
@@ -289,8 +298,31 @@ struct cluster {
     size_t search_steps;
     ARRAY(struct queue *) donors; /* Leaves over their guarantee, while rebalancing. */
 
+    ARRAY(struct queue_plan *) plans;
+    ARRAY(struct reservation *) reservations; /* By id. */
+    struct heap reservation_changes;
+    int64_t followed_s;
+
     struct label_names labels;
 };
+
+/* Whether users see it as a leaf. */
+static inline bool queue_looks_like_leaf(const struct queue *queue)
+{
+    return !queue->children || queue->plan;
+}
+
+/* For such a queue, where its jobs without a reservation go. */
+static inline struct queue *queue_ordinary_leaf(struct queue *queue)
+{
+    return queue->plan ? queue->ordinary : queue;
+}
+
+/* The queue by which users know a leaf. */
+static inline const struct queue *queue_as_seen(const struct queue *leaf)
+{
+    return leaf->parent->plan ? leaf->parent : leaf;
+}
 
 static inline const struct resources *lane_request(const struct lane *lane)
 {

@@ -1,4 +1,5 @@
 #include "allocator/core/queue.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/walk.h"
 
 #include <math.h>
@@ -115,7 +116,9 @@ void member_leave(struct cluster *cluster, struct member *member)
     ARRAY_FOREACH (busy, &cluster->busy_queues)
         if (*busy == leaf)
             *busy = cluster->busy_queues.items[--cluster->busy_queues.count];
-    if (leaf->removed)
+    if (leaf->reservation)
+        reservation_trim_leaf(leaf->reservation);
+    else if (leaf->removed)
         queues_rebuild(cluster);
 }
 

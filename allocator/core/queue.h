@@ -8,6 +8,9 @@ void queues_rebuild(struct cluster *cluster);
 /* Works out guarantees and maximums again, after the cluster's capacity has changed. */
 void queues_resize(struct cluster *cluster);
 void queues_destroy(struct cluster *cluster);
+/* Hangs the queue beneath the parent, and adds what it has to the sums above it. */
+void queue_adopt(struct queue *parent, struct queue *queue);
+void queue_destroy(struct queue *queue);
 
 /* One that is configured, else one that drains, else NULL. */
 struct queue *queue_named(const struct cluster *cluster, const char *name);
@@ -25,7 +28,8 @@ struct resources scaled_up(const struct cluster *cluster, const struct resources
 
 struct member *member_find(const struct queue *queue, const char *user);
 double member_weight(const struct queue *queue, const char *user);
-/* Count a job in, or out. The last one out takes the member with it, and a draining queue too. */
+/* Count a job in, or out. The last one out takes the member with it, and a draining queue or a reservation's
+ * leaf too. */
 struct member *member_join(struct cluster *cluster, struct queue *queue, const char *user);
 void member_leave(struct cluster *cluster, struct member *member);
 /* What the user may still take under the queue's room and user_limit_factor. `member` may be NULL. */

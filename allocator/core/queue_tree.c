@@ -1,4 +1,5 @@
 /* Builds the queue tree from the configuration, and divides the cluster down it. */
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
 #include "allocator/core/walk.h"
 
@@ -44,7 +45,7 @@ static void free_heaps(struct queue *queue)
         ARRAY_FREE(&queue->walk[line].below.slots);
 }
 
-static void queue_destroy(struct queue *queue)
+void queue_destroy(struct queue *queue)
 {
     free_heaps(queue);
     free(queue->claims.items);
@@ -63,13 +64,13 @@ static struct queue *find_parent(struct cluster *cluster, const struct queue *qu
     text_copy(name, sizeof name, queue->name);
     for (queue_name_to_parent(name); name[0]; queue_name_to_parent(name)) {
         struct queue *parent = queue_named(cluster, name);
-        if (parent && !parent->removed && (!queue->removed || parent->children))
+        if (parent && !parent->removed && (!queue->removed || !queue_looks_like_leaf(parent)))
             return parent;
     }
     return &cluster->root;
 }
 
-static void adopt(struct queue *parent, struct queue *queue)
+void queue_adopt(struct queue *parent, struct queue *queue)
 {
     DL_APPEND(parent->children, queue);
     queue->parent = parent;
@@ -103,7 +104,11 @@ static void keep_busy_leaves(struct cluster *cluster)
 {
     size_t kept = 0;
     ARRAY_FOREACH (slot, &cluster->queues) {
-        struct queue *queue = *slot;
+        struct queue *queue = queue_ordinary_leaf(*slot);
+        if (queue != *slot) {
+            (*slot)->plan->queue = NULL;
+            queue_destroy(*slot);
+        }
         if (!queue->members) {
             queue_destroy(queue);
             continue;
@@ -115,6 +120,32 @@ static void keep_busy_leaves(struct cluster *cluster)
     cluster->queues.count = kept;
     free_heaps(&cluster->root);
     cluster->root = (struct queue){.config = &cluster->root_config, .preemptable = true};
+}
+
+/* The leaf, with any jobs that it has, becomes the ordinary one beneath a new queue of its name. */
+static struct queue *make_reservable(struct cluster *cluster, struct queue *leaf)
+{
+    struct queue *queue = xcalloc(1, sizeof *queue);
+    text_copy(queue->name, sizeof queue->name, leaf->name);
+    queue->config = leaf->config;
+    queue->ordinary = leaf;
+    queue->plan = plan_find_or_create(cluster, queue->name);
+    queue->plan->queue = queue;
+    return queue;
+}
+
+static void adopt_hidden_leaves(struct cluster *cluster)
+{
+    ARRAY_FOREACH (queue, &cluster->queues)
+        if ((*queue)->plan)
+            queue_adopt(*queue, (*queue)->ordinary);
+    ARRAY_FOREACH (leaf, &cluster->busy_queues) {
+        if ((*leaf)->reservation) {
+            struct queue *parent = (*leaf)->reservation->plan->queue;
+            (*leaf)->config = parent->config;
+            queue_adopt(parent, *leaf);
+        }
+    }
 }
 
 void queues_rebuild(struct cluster *cluster)
@@ -131,10 +162,14 @@ void queues_rebuild(struct cluster *cluster)
         queue->removed = false;
     }
     sort_queues(cluster);
+    ARRAY_FOREACH (queue, &cluster->queues)
+        if ((*queue)->config->reservable)
+            *queue = make_reservable(cluster, *queue);
     for (int removed = 0; removed <= 1; removed++)
         ARRAY_FOREACH (queue, &cluster->queues)
             if ((*queue)->removed == removed)
-                adopt(find_parent(cluster, *queue), *queue);
+                queue_adopt(find_parent(cluster, *queue), *queue);
+    adopt_hidden_leaves(cluster);
     queues_resize(cluster);
 }
 
@@ -143,13 +178,13 @@ struct queue *queue_for_restored_job(struct cluster *cluster, const char *name)
     for (size_t position = position_of(cluster, cluster->queues.count, name);
          position < cluster->queues.count && strcmp(cluster->queues.items[position]->name, name) == 0;
          position++)
-        if (!cluster->queues.items[position]->children)
-            return cluster->queues.items[position];
+        if (queue_looks_like_leaf(cluster->queues.items[position]))
+            return queue_ordinary_leaf(cluster->queues.items[position]);
     struct queue *queue = queue_create(cluster, name);
     queue->removed = true;
     queue->config = &cluster->removed_config;
     sort_queues(cluster);
-    adopt(find_parent(cluster, queue), queue);
+    queue_adopt(find_parent(cluster, queue), queue);
     queues_resize(cluster);
     return queue;
 }
@@ -207,7 +242,10 @@ static void divide(const struct cluster *cluster, struct queue *parent)
                                                       parent->guarantee.of[kind] / promised.of[kind]);
         resources_cap(&queue->guarantee, &queue->maximum);
         queue->user_cap = user_cap_of(cluster, queue);
-        divide(cluster, queue);
+        if (queue->plan)
+            plan_divide(queue->plan);
+        else
+            divide(cluster, queue);
     }
 }
 
@@ -220,8 +258,11 @@ void queues_resize(struct cluster *cluster)
 
 void queues_destroy(struct cluster *cluster)
 {
-    ARRAY_FOREACH (queue, &cluster->queues)
+    ARRAY_FOREACH (queue, &cluster->queues) {
+        if ((*queue)->ordinary)
+            queue_destroy((*queue)->ordinary);
         queue_destroy(*queue);
+    }
     ARRAY_FREE(&cluster->queues);
     ARRAY_FREE(&cluster->busy_queues);
     free_heaps(&cluster->root);

@@ -8,6 +8,7 @@
 #include "allocator/core/job.h"
 #include "allocator/core/liveness.h"
 #include "allocator/core/node.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
 
 enum { RECONNECT_WAIT_MS = 10 * 1000 };
@@ -46,7 +47,9 @@ int cluster_restore_job(struct cluster *cluster, const struct job_record *record
                                   err);
     if (rc < 0)
         return err_wrap(err, rc, "job %" PRIu64, record->id);
-    job_create(cluster, record, queue_for_restored_job(cluster, record->queue), &labels);
+    struct queue *reserved = reserved_leaf_of(cluster, record);
+    job_create(cluster, record, reserved ? reserved : queue_for_restored_job(cluster, record->queue),
+               &labels);
     return 0;
 }
 

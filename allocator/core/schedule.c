@@ -6,8 +6,10 @@
 #include "allocator/core/hold.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
+#include "allocator/core/plan_hosts.h"
 #include "allocator/core/queue.h"
 #include "allocator/core/rebalance.h"
+#include "allocator/core/reservation.h"
 #include "allocator/core/walk.h"
 
 enum turn {
@@ -110,7 +112,9 @@ static enum turn serve_borrower(const struct walk *walk, struct lane *lane)
         node = find_room(walk, lane->shape);
     if (!node)
         return TURN_PASSED;
-    container_launch(walk->cluster, container_at_head(walk->cluster, lane, LINE_BORROW), node, true);
+    struct node *host = lane->member->queue->reservation ? plan_host_for(walk->cluster, lane) : NULL;
+    container_launch(walk->cluster, container_at_head(walk->cluster, lane, LINE_BORROW), host ? host : node,
+                     true);
     return TURN_SERVED;
 }
 
@@ -172,6 +176,7 @@ bool cluster_wants_pass(const struct cluster *cluster)
 
 void cluster_schedule(struct cluster *cluster, size_t budget)
 {
+    reservations_follow(cluster);
     while (budget > 0 && cluster_wants_pass(cluster)) {
         if (cluster->wants_walk[LINE_OWN])
             serve_owners(cluster, &budget);

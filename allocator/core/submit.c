@@ -8,6 +8,7 @@
 #include "allocator/core/gate.h"
 #include "allocator/core/job.h"
 #include "allocator/core/node.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
 #include "allocator/core/why.h"
 #include "shared/units.h"
@@ -64,6 +65,28 @@ static int check_lendable(struct cluster *cluster, struct room need, struct err 
                    size_text(asked).text, size_text(*capacity).text);
 }
 
+static uint32_t jobs_of_user(const struct queue *queue, const char *user)
+{
+    const struct member *member = member_find(queue, user);
+    uint32_t count = member ? member->job_count : 0;
+    for (const struct queue *hidden = queue->children; hidden; hidden = hidden->next)
+        count += jobs_of_user(hidden, user);
+    return count;
+}
+
+static int find_queue(const struct cluster *cluster, const struct job_spec *spec, const struct principal *who,
+                      struct queue **queue, struct err *err)
+{
+    if (!spec->reservation)
+        return access_find_leaf(cluster, who, spec->queue, queue, err);
+    struct reservation *reservation;
+    int rc = access_find_followed(cluster, spec->reservation, spec->queue, &reservation, err);
+    if (rc < 0)
+        return rc;
+    *queue = reservation->plan->queue;
+    return access_check_reservation(reservation, who, spec->by_admin, err);
+}
+
 static int check_queue(const struct queue *leaf, const struct job_spec *spec, const struct principal *who,
                        struct err *err)
 {
@@ -77,9 +100,8 @@ static int check_queue(const struct queue *leaf, const struct job_spec *spec, co
             return err_set(err, -EDQUOT,
                            "queue '%s' is at its limit of %" PRIu32 " unfinished jobs (max_jobs)",
                            queue->name, queue->config->limits.jobs);
-    const struct member *member = member_find(leaf, who->user);
     uint32_t limit = leaf->config->limits.jobs_per_user;
-    if (limit && member && member->job_count >= limit)
+    if (limit && jobs_of_user(leaf, who->user) >= limit)
         return err_set(err, -EDQUOT,
                        "user %s is at the limit of %" PRIu32
                        " unfinished jobs in queue '%s' (max_jobs_per_user)",
@@ -105,7 +127,7 @@ int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_
     int rc;
     if (spec->priority < -PRIORITY_MAX || spec->priority > PRIORITY_MAX)
         return err_set(err, -EINVAL, "priority must be from %d to %d", -PRIORITY_MAX, PRIORITY_MAX);
-    if ((rc = access_find_leaf(cluster, &who, spec->queue, &queue, err)) < 0 ||
+    if ((rc = find_queue(cluster, spec, &who, &queue, err)) < 0 ||
         (rc = check_queue(queue, spec, &who, err)) < 0 ||
         (rc = resolve_request(cluster, &spec->request, wait_for_node, &need.amounts, err)) < 0)
         return rc;
@@ -117,6 +139,7 @@ int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_
         return rc;
 
     struct job_record record = {.id = ++cluster->totals.last_job_id,
+                                .reservation = spec->reservation,
                                 .class = spec->class,
                                 .priority = spec->priority,
                                 .requeue = spec->requeue,
@@ -125,7 +148,9 @@ int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_
                                 .submitted_ms = cluster->now.wall_ms};
     text_copy(record.user, sizeof record.user, spec->user);
     text_copy(record.queue, sizeof record.queue, queue->name);
-    struct job *job = job_create(cluster, &record, queue, &need.labels);
+    struct queue *reserved = reserved_leaf_of(cluster, &record);
+    struct job *job =
+        job_create(cluster, &record, reserved ? reserved : queue_ordinary_leaf(queue), &need.labels);
     if (spec->master)
         append_batch(cluster, job, 1, &need.amounts);
     if (spec->count > job->record.container_count)

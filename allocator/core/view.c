@@ -80,7 +80,7 @@ void view_queue_at(const struct cluster *cluster, size_t position, struct queue_
         .jobs = queue->job_count,
         .pending_containers = queue->pending_containers,
         .parent = queue->parent == &cluster->root ? NULL : queue->parent->name,
-        .leaf = !queue->children,
+        .leaf = queue_looks_like_leaf(queue),
         .state = queue->removed   ? "draining"
                  : queue->stopped ? "stopped"
                                   : "running",
@@ -91,24 +91,49 @@ void view_queue_at(const struct cluster *cluster, size_t position, struct queue_
         .masters = queue->masters,
         .master_limit = queue_master_limit(cluster, queue),
     };
+    if (!queue->plan)
+        return;
+    out->reserved = resources_excess(&queue->guarantee, &queue->ordinary->guarantee);
+    out->master_limit = (struct resources){0};
+    for (const struct queue *leaf = queue->children; leaf; leaf = leaf->next) {
+        struct resources limit = queue_master_limit(cluster, leaf);
+        resources_add(&out->masters, &leaf->masters);
+        resources_add(&out->master_limit, &limit);
+    }
+}
+
+/* Adds to the first `count` views. Returns how many there are then. */
+static size_t add_users(struct cluster *cluster, struct queue *leaf, struct user_view *out, size_t count,
+                        size_t wanted)
+{
+    struct resources reach = queue_reach(cluster, leaf);
+    double level = fair_level(cluster, leaf, &reach);
+    size_t known = count;
+    for (const struct member *member = leaf->members; member; member = member->hh.next) {
+        size_t i = 0;
+        while (i < known && strcmp(out[i].user, member->user) != 0)
+            i++;
+        if (i == known && count == wanted)
+            continue;
+        if (i == known)
+            out[i = count++] = (struct user_view){.user = member->user, .weight = member->weight};
+        struct resources limit = fair_limit(cluster, leaf, member->weight, level, &reach);
+        resources_cap(&limit, &reach);
+        out[i].jobs += member->job_count;
+        resources_add(&out[i].allocated, &member->taken[LINE_OWN]);
+        resources_add(&out[i].borrowed, &member->taken[LINE_BORROW]);
+        resources_add(&out[i].limit, &limit);
+        resources_cap(&out[i].limit, &cluster->load.capacity);
+    }
+    return count;
 }
 
 size_t view_queue_users(struct cluster *cluster, size_t position, struct user_view *out, size_t wanted)
 {
     struct queue *queue = cluster->queues.items[position];
-    struct resources reach = queue_reach(cluster, queue);
-    double level = fair_level(cluster, queue, &reach);
-    size_t count = 0;
-    for (const struct member *member = queue->members; member && count < wanted; member = member->hh.next) {
-        struct resources limit = fair_limit(cluster, queue, member->weight, level, &reach);
-        resources_cap(&limit, &reach);
-        out[count++] = (struct user_view){member->user,
-                                          member->weight,
-                                          member->job_count,
-                                          member->taken[LINE_OWN],
-                                          member->taken[LINE_BORROW],
-                                          limit};
-    }
+    size_t count = add_users(cluster, queue, out, 0, wanted);
+    for (struct queue *leaf = queue->plan ? queue->children : NULL; leaf; leaf = leaf->next)
+        count = add_users(cluster, leaf, out, count, wanted);
     return count;
 }
 

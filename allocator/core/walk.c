@@ -4,6 +4,7 @@
 
 #include "allocator/core/fair_share.h"
 #include "allocator/core/line.h"
+#include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
 
 /* How much a queue with no guarantee counts for when lent capacity is shared. */
@@ -48,7 +49,7 @@ static double borrowing_level(const struct cluster *cluster, const struct queue 
 {
     const struct resources *capacity = &cluster->load.capacity;
     return resources_dominant_share(&queue->taken[LINE_BORROW], capacity) /
-           fmax(resources_dominant_share(&queue->guarantee, capacity), LEAST_BORROWING_WEIGHT);
+           fmax(resources_dominant_share(queue_full_size(queue), capacity), LEAST_BORROWING_WEIGHT);
 }
 
 static void rank_queue(const struct cluster *cluster, enum line line, struct queue *queue)
@@ -112,7 +113,7 @@ void walk_update_lane(struct cluster *cluster, struct lane *lane, enum line line
 void walk_refresh(struct cluster *cluster)
 {
     if (cluster->shares_changed) {
-        ARRAY_FOREACH (queue, &cluster->queues) {
+        ARRAY_FOREACH (queue, &cluster->busy_queues) {
             (*queue)->claims_known = false;
             (*queue)->standing.search_after_ms = 0;
             for (struct member *member = (*queue)->members; member; member = member->hh.next)
@@ -135,6 +136,8 @@ void walk_forget_queues(struct cluster *cluster)
         heap_clear(&cluster->root.walk[line].below);
         ARRAY_FOREACH (queue, &cluster->queues)
             heap_clear(&(*queue)->walk[line].below);
+        ARRAY_FOREACH (leaf, &cluster->busy_queues) /* Some are hidden. */
+            heap_clear(&(*leaf)->walk[line].below);
     }
     cluster->shares_changed = true;
 }

@@ -7,6 +7,7 @@
 #include "allocator/core/job.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
+#include "allocator/core/plan.h"
 #include "allocator/core/queue.h"
 #include "shared/units.h"
 
@@ -46,9 +47,8 @@ static void add_numbers(struct reason_view *reason, const struct resources *need
     reason->available = resources_excess(&available, &(struct resources){0});
 }
 
-/* The node with the labels that comes nearest to the need, by this measure. NULL if there is none. */
-static const struct node *nearest_node(const struct cluster *cluster, enum node_measure measure,
-                                       const struct room *need)
+const struct node *nearest_node(const struct cluster *cluster, enum node_measure measure,
+                                const struct room *need)
 {
     const struct node *nearest = NULL;
     double least = 0;
@@ -172,6 +172,45 @@ static void explain_room(struct explanation *why, const struct lane *lane, const
                 request, room);
 }
 
+/* Says nothing if the job's reservation has room for it: then the cause lies on the nodes. */
+static void explain_reservation(struct explanation *why, const struct resources *request)
+{
+    const struct queue *leaf = why->job->member->queue;
+    const struct reservation *reservation = leaf->reservation;
+    struct resources left = resources_excess(&leaf->guarantee, &leaf->taken[LINE_OWN]);
+    struct reason_view *reason;
+    if (resources_fit(request, &left))
+        return;
+    if (resources_are_zero(&reservation->amount))
+        reason = add_reason(
+            why, "reservation_not_begun", "Until then it gets only room that is unallocated or idle.",
+            "reservation %" PRIu64 " has nothing booked for now, and grows in %s", reservation->head.id,
+            duration_text(1000 * later(reservation->next_change_s - now_s(why->cluster), 0)).text);
+    else if (!resources_fit(&reservation->amount, &leaf->guarantee))
+        reason = add_reason(
+            why, "reservation_at_risk", "It gets the rest when the plan grows again, or older bookings end.",
+            "reservation %" PRIu64 " booked %s, but the plan has shrunk and older bookings leave it %s",
+            reservation->head.id, amounts(why, &reservation->amount).text,
+            amounts(why, &leaf->guarantee).text);
+    else
+        reason =
+            add_reason(why, "reservation_full",
+                       "It gets its turn when containers of the reservation end, or more is booked.",
+                       "it needs %s, and reservation %" PRIu64 " has %s of the %s booked for now",
+                       amounts(why, request).text, reservation->head.id,
+                       amounts(why, &leaf->taken[LINE_OWN]).text, amounts(why, &reservation->amount).text);
+    add_numbers(reason, request, left);
+}
+
+static void explain_booked_plan(struct explanation *why, const struct queue *queue)
+{
+    struct resources booked = resources_excess(&queue->guarantee, &queue->ordinary->guarantee);
+    if (!resources_are_zero(&booked))
+        add_reason(why, "plan_booked", "A job without a reservation is guaranteed only what is not booked.",
+                   "reservations have booked %s of the %s of queue %s for now", amounts(why, &booked).text,
+                   amounts(why, &queue->guarantee).text, queue->name);
+}
+
 /* Why nobody is demoted for it. */
 static void explain_standing(struct explanation *why, const struct batch *batch)
 {
@@ -186,6 +225,8 @@ static void explain_standing(struct explanation *why, const struct batch *batch)
                    amounts(why, &queue->taken[LINE_OWN]).text, amounts(why, &queue->guarantee).text,
                    under ? ", but demoting what other queues can spare would not make room on any node" : ""),
         lane_request(batch->lane), resources_excess(&queue->guarantee, &queue->taken[LINE_OWN]));
+    if (queue->parent->ordinary == queue)
+        explain_booked_plan(why, queue->parent);
 
     struct resources reach = queue_reach(why->cluster, queue);
     struct resources limit =
@@ -250,6 +291,8 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
         return;
     }
     if (batch->standing[LINE_OWN].tickets > 0) {
+        if (why->job->member->queue->reservation)
+            explain_reservation(why, &need->amounts);
         if (!explain_limit(why, &need->amounts))
             explain_room(why, batch->lane, nearest);
         struct resources most = batch->lane->member->queue->user_cap;

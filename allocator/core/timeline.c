@@ -1,0 +1,47 @@
+#include "allocator/core/timeline.h"
+
+static void add_step(struct timeline *timeline, int64_t start_s, const struct resources *sum)
+{
+    ARRAY_PUSH(&timeline->starts, start_s);
+    for (size_t kind = 0; kind < timeline->kinds; kind++)
+        ARRAY_PUSH(&timeline->amounts, sum->of[kind]);
+}
+
+void timeline_fill(struct timeline *timeline, const struct edges *edges, int64_t from_s,
+                   struct timeline_filter filter)
+{
+    struct resources sum = {0};
+    int64_t start_s = from_s;
+    timeline->starts.count = timeline->amounts.count = 0;
+    ARRAY_FOREACH (edge, &edges->all) {
+        if ((filter.except && edge->of == filter.except) ||
+            (filter.user && strcmp(edge->of->head.user, filter.user) != 0))
+            continue;
+        if (edge->at_s > start_s) {
+            add_step(timeline, start_s, &sum);
+            start_s = edge->at_s;
+        }
+        for (size_t kind = 0; kind < timeline->kinds; kind++)
+            sum.of[kind] += edge->count * edge->size->of[kind];
+    }
+    add_step(timeline, start_s, &sum);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    ARRAY_FREE(&timeline->starts);
+    ARRAY_FREE(&timeline->amounts);
+}
+
+size_t timeline_step_at(const struct timeline *timeline, int64_t at_s)
+{
+    size_t low = 0, high = timeline->starts.count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (timeline->starts.items[middle] <= at_s)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
