@@ -5,6 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 from harness import Cluster, Programs, cgroups  # noqa: E402
+from harness.network import Network, SpreadCluster, obstacle  # noqa: E402
 
 
 def pytest_report_header():
@@ -39,6 +40,22 @@ def bare_cluster(request, programs):
 def cluster(bare_cluster):
     bare_cluster.start_allocator()
     return bare_cluster
+
+
+@pytest.fixture
+def network():
+    if obstacle():
+        pytest.skip(obstacle())
+    with contextlib.closing(Network()) as hosts:
+        yield hosts
+
+
+@pytest.fixture
+def spread_cluster(request, programs, network):
+    """Like `bare_cluster`, with each daemon on a host of `network`."""
+    request.node.cluster = SpreadCluster(programs, network)
+    yield request.node.cluster
+    request.node.cluster.close(check=not getattr(request.node, "failed", False))
 
 
 @pytest.hookimpl(hookwrapper=True)

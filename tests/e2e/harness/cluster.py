@@ -55,6 +55,7 @@ class Cluster:
         self.state, self.config = self.folder / "allocator", self.folder / "allocator.conf"
         self.socket = self.state / "sublet.sock"
         self.http_port, self.link_port = free_ports(2)
+        self.link_address = f"127.0.0.1:{self.link_port}"
         self.url = f"http://127.0.0.1:{self.http_port}"
         self.offspring = Offspring()
         self.allocator, self.agents, self.enclosures, self.switchboards = None, [], [], []
@@ -70,7 +71,7 @@ class Cluster:
         """Also restarts it, with the same state and ports."""
         if config is not None:
             self.config.write_text(config)
-        arguments = ["--state", self.state, "--listen", f"127.0.0.1:{self.link_port}",
+        arguments = ["--state", self.state, "--listen", self.link_address,
                      "--http", f"127.0.0.1:{self.http_port}"]
         self.allocator = self.daemon("allocator", "sublet-allocator",
                                      arguments + (["--config", self.config] if self.config.exists() else []))
@@ -86,7 +87,7 @@ class Cluster:
 
     def add_agent(self, name="n1", *flags, cpus=16, memory="1G", key=None, wait=True):
         """By default far more CPUs than the host has, so that its other load cannot stop the lending."""
-        arguments = ["--state", self.folder / f"agent-{name}", "--allocator", f"127.0.0.1:{self.link_port}",
+        arguments = ["--state", self.folder / f"agent-{name}", "--allocator", self.link_address,
                      "--key", key or self.state / "join.key", "--name", name, "--memory", memory,
                      "--warmup", f"{WARMUP_S}s", *flags]
         arguments += ["--cpus", cpus] if cpus else []
