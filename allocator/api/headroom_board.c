@@ -12,6 +12,7 @@ static void evaluate(struct api *api, struct headroom_entry *entry)
     const struct headroom_question *question = &entry->question;
     struct headroom_query query = {.who = principal_of(question->user, &entry->groups),
                                    .queue = question->queue[0] ? question->queue : NULL,
+                                   .reservation = question->reservation,
                                    .labels = question->labels,
                                    .sized = question->sized,
                                    .size = question->size};

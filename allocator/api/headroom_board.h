@@ -14,6 +14,7 @@
 struct headroom_question {
     char user[NAME_SIZE];
     char queue[QUEUE_NAME_SIZE]; /* Empty: the user's default one. */
+    uint64_t reservation;
     struct job_labels labels;
     bool sized;
     struct resource_spec size;

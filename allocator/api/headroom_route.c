@@ -18,7 +18,7 @@ static bool check_names(struct request *request)
 {
     const struct resource_names *names = view_resource_names(request->api->cluster);
     char known[80 + COUNTABLES_MAX * (RESOURCE_NAME_SIZE + 2)] =
-        "queue, user, require, after, wait, cpus, memory_mib";
+        "queue, reservation, user, require, after, wait, cpus, memory_mib";
     for (size_t i = 0; i < names->countable_count; i++)
         text_append(known, sizeof known, ", %s", names->countables[i]);
     return query_check_names(request, known);
@@ -79,12 +79,26 @@ static bool read_size(struct request *request, struct headroom_question *questio
            reply_error(request, ERROR_INVALID_QUERY, "%s", err.message);
 }
 
+/* A master that names no queue asks about its job's reservation, while that lasts. */
+static bool read_reservation(struct request *request, const struct job_record *own_job, uint64_t *reservation)
+{
+    int64_t id = 0;
+    if (own_job && !query_text(request, "queue") &&
+        view_reservation(request->api->cluster, own_job->reservation, &(struct reservation_view){0}))
+        id = (int64_t)own_job->reservation;
+    if (!query_integer(request, "reservation", 1, INT64_MAX, &id))
+        return false;
+    *reservation = (uint64_t)id;
+    return true;
+}
+
 static void reply_headroom(struct request *request, const struct headroom_entry *entry, const char *version)
 {
     const struct resource_names *names = view_resource_names(request->api->cluster);
     const struct headroom_view *view = &entry->view;
     cJSON *body = cJSON_CreateObject();
     render_text(body, "queue", view->queue);
+    render_id(body, "reservation", entry->question.reservation);
     render_text(body, "user", entry->question.user);
     render_resources(body, "headroom", names, &view->headroom);
     cJSON_AddNumberToObject(body, "share",
@@ -111,12 +125,17 @@ static void look(struct request *request)
     }
     read->settle_by_ms = 0;
     const struct headroom_entry *entry = headroom_board_ask(api, &read->question);
+    if (entry->rc < 0 && read->question.reservation && !query_text(request, "reservation")) {
+        read->question.reservation = 0; /* It ended while its master waited. */
+        entry = headroom_board_ask(api, &read->question);
+    }
     const char *seen = query_text(request, "after");
     int64_t left_ms = waiting_time_left(request, read->wait_ms);
     char version[24];
     text_format(version, sizeof version, "%016" PRIx64, entry->view.version);
     if (entry->rc < 0)
-        reply_error(request, ERROR_UNKNOWN_QUEUE, "%s", entry->err.message);
+        reply_error(request, read->question.reservation ? ERROR_UNKNOWN_RESERVATION : ERROR_UNKNOWN_QUEUE,
+                    "%s", entry->err.message);
     else if (!seen || strcmp(seen, version) != 0 || left_ms == 0)
         reply_headroom(request, entry, version);
     else
@@ -134,6 +153,7 @@ void route_get_headroom(struct request *request)
         !read_name(request, "user", request->caller.user, question->user, sizeof question->user) ||
         !read_name(request, "queue", own_job ? own_job->queue : "", question->queue,
                    sizeof question->queue) ||
+        !read_reservation(request, own_job, &question->reservation) ||
         !read_labels(request, &question->labels) || !read_size(request, question))
         return;
     if (!query_text(request, "wait"))

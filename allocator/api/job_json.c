@@ -162,6 +162,7 @@ static void render_public_fields(cJSON *object, struct cluster *cluster, const s
     render_text(object, "name", job->name);
     render_text(object, "user", record->user);
     render_text(object, "queue", record->queue);
+    render_id(object, "reservation", record->reservation);
     render_text(object, "state", run_state_names[record->state]);
     render_text(object, "class", job_class_names[record->class]);
     render_number(object, "priority", true, record->priority);

@@ -9,9 +9,9 @@
 #include "allocator/store/store.h"
 #include "shared/units.h"
 
-static const char *const fields[] = {"command", "resources",     "class",  "queue",   "priority",
-                                     "count",   "name",          "user",   "cwd",     "env",
-                                     "requeue", "wait_for_node", "master", "require", NULL};
+static const char *const fields[] = {
+    "command", "resources", "class",   "queue",         "priority", "count",   "name",        "user",
+    "cwd",     "env",       "requeue", "wait_for_node", "master",   "require", "reservation", NULL};
 static const char *const batch_fields[] = {"count", "resources", "command", "cwd", "env", NULL};
 
 static int count_string(const char *text, size_t *program_bytes, struct err *err)
@@ -115,7 +115,7 @@ static int take_memory_size(cJSON *vector, int64_t *bytes, struct err *err)
 }
 
 /* The core reads zero as "the default", which is not what somebody who writes 0 expects. */
-static int decode_resources(cJSON *body, struct resource_spec *request, struct err *err)
+int job_request_decode_size(cJSON *body, struct resource_spec *request, struct err *err)
 {
     struct usage if_absent = {request->cpu_milli, request->memory_bytes};
     request->cpu_milli = request->memory_bytes = -1;
@@ -148,6 +148,17 @@ static int decode_labels(const cJSON *body, struct job_labels *labels, struct er
     return 0;
 }
 
+static int decode_reservation(const cJSON *body, uint64_t *reservation, struct err *err)
+{
+    const char *text = NULL;
+    int64_t id = 0;
+    int rc = json_get_string(body, "reservation", JSON_OPTIONAL, NAME_SIZE - 1, &text, err);
+    if (text && integer_parse(text, 1, INT64_MAX, &id, err) < 0)
+        return err_set(err, -EINVAL, "reservation: '%s' is not an id, which is a number from 1", text);
+    *reservation = (uint64_t)id;
+    return rc;
+}
+
 static int decode_spec(cJSON *body, struct job_spec *spec, struct err *err)
 {
     int64_t priority = 0, count = 1;
@@ -170,10 +181,12 @@ static int decode_spec(cJSON *body, struct job_spec *spec, struct err *err)
         rc = json_get_bool(body, "master", JSON_OPTIONAL, &spec->master, err);
     if (rc == 0)
         rc = decode_labels(body, &spec->labels, err);
+    if (rc == 0)
+        rc = decode_reservation(body, &spec->reservation, err);
     spec->class = (enum job_class) class;
     spec->priority = (int32_t)priority;
     spec->count = (uint32_t)count;
-    return rc < 0 ? rc : decode_resources(body, &spec->request, err);
+    return rc < 0 ? rc : job_request_decode_size(body, &spec->request, err);
 }
 
 int job_request_decode(cJSON *body, struct job_request *out, struct err *err)
@@ -254,7 +267,7 @@ int job_request_decode_batch(cJSON *body, const struct resource_spec *job_size,
     if (rc == 0)
         rc = json_get_integer(body, "count", JSON_OPTIONAL, 1, JOB_CONTAINERS_MAX, &count, err);
     out->spec.count = (uint32_t)count;
-    return rc < 0 ? rc : decode_resources(body, &out->spec.request, err);
+    return rc < 0 ? rc : job_request_decode_size(body, &out->spec.request, err);
 }
 
 void job_request_free(struct job_request *request)

@@ -20,3 +20,6 @@ int job_request_decode(cJSON *body, struct job_request *out, struct err *err);
 int job_request_decode_batch(cJSON *body, const struct resource_spec *job_size,
                              const struct program *job_program, struct job_request *out, struct err *err);
 void job_request_free(struct job_request *request);
+
+/* The field `resources` of `body`, which may change, over what *request holds. */
+int job_request_decode_size(cJSON *body, struct resource_spec *request, struct err *err);

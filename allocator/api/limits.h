@@ -10,6 +10,7 @@ enum {
     PROGRAM_STRINGS_MAX = 65536,                /* Arguments; and again, variables. */
     PAGE_ITEMS_MAX = 1000,
     PAGE_PROGRAM_BYTES_MAX = 8 << 20, /* A page of jobs ends early once their programs add up to this. */
+    PAGE_PLAN_STEPS_MAX = 20 * 1000,  /* And one of reservations, once their plans do. */
     STATUS_NODES_MAX = 100,
     LISTED_QUEUE_USERS_MAX = 100,
     QUEUE_USERS_MAX = 10000,

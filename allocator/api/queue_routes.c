@@ -7,6 +7,7 @@
 #include "allocator/api/query.h"
 #include "allocator/api/render.h"
 #include "allocator/api/reply.h"
+#include "allocator/api/reservation_json.h"
 #include "allocator/api/routes.h"
 
 static const double LEVEL_WITHOUT_GUARANTEE = 1e15;
@@ -41,6 +42,9 @@ static void render_limits(cJSON *parent, const struct queue_config *config)
     render_limit(object, "max_jobs_per_user", config->limits.jobs_per_user);
     render_limit(object, "max_running_jobs", config->limits.running);
     render_limit(object, "max_running_jobs_per_user", config->limits.running_per_user);
+    render_number(object, "reservation_max_percent", config->reservable, config->quota.max_percent);
+    render_number(object, "reservation_average_percent", config->reservable, config->quota.average_percent);
+    render_number(object, "reservation_window_s", config->reservable, (double)config->quota.window_s);
 }
 
 static void render_users(cJSON *parent, struct cluster *cluster, size_t position, size_t wanted)
@@ -71,6 +75,8 @@ static void render_queue(cJSON *object, struct cluster *cluster, size_t position
     render_resources(object, "master_limit", names, &queue.master_limit);
     render_text(object, "order", queue.config->fair ? "fair" : "fifo");
     cJSON_AddBoolToObject(object, "preemptable", queue.preemptable);
+    cJSON_AddBoolToObject(object, "reservable", queue.config->reservable);
+    render_resources(object, "reserved", names, &queue.reserved);
     render_limits(object, queue.config);
     size_t users_at_most = queue.leaf ? queue.jobs : 0;
     render_users(object, cluster, position, users_at_most < users_max ? users_at_most : users_max);
@@ -135,6 +141,19 @@ void route_get_queue(struct request *request)
     cJSON *body = cJSON_CreateObject();
     render_queue(body, cluster, position, QUEUE_USERS_MAX);
     reply_json(request, MHD_HTTP_OK, body);
+}
+
+void route_get_plan(struct request *request)
+{
+    struct cluster *cluster = request->api->cluster;
+    size_t position = position_of(cluster, request->arguments[0]);
+    if (!is_named(cluster, position, request->arguments[0])) {
+        reply_error(request, ERROR_NOT_FOUND, "there is no queue '%s'", request->arguments[0]);
+        return;
+    }
+    struct queue_view queue;
+    view_queue_at(cluster, position, &queue);
+    reservation_reply_plan(request, &queue);
 }
 
 void route_reload(struct request *request)

@@ -56,13 +56,13 @@ static bool check_idempotency(struct request *request, struct submission *submis
     return true;
 }
 
-static enum api_error error_for(int rc)
+static enum api_error error_for(int rc, const struct job_spec *spec)
 {
     switch (rc) {
     case -ENOSPC:
         return ERROR_NO_NODE_FITS;
     case -ENOENT:
-        return ERROR_UNKNOWN_QUEUE;
+        return spec->reservation ? ERROR_UNKNOWN_RESERVATION : ERROR_UNKNOWN_QUEUE;
     case -EACCES:
         return ERROR_FORBIDDEN;
     case -ESHUTDOWN:
@@ -95,7 +95,7 @@ static bool accept_job(struct request *request, const struct job_request *job, s
     int rc = cluster_submit(api->cluster, &spec, &accepted->id, &err);
     groups_free(&groups);
     if (rc < 0)
-        return reply_error(request, error_for(rc), "%s", err.message);
+        return reply_error(request, error_for(rc, &spec), "%s", err.message);
     submission.job = accepted->id;
     store_add_submission(api->store, &submission);
     api->host.changed(api->host.context);

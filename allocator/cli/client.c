@@ -150,6 +150,10 @@ static int call_once(struct client *client, const struct api_call *call, cJSON *
 
     AUTO_JSON cJSON *parsed = response.status == 204 ? cJSON_CreateObject() : cJSON_Parse(response.body);
     free(response.body);
+    if (response.status / 100 != 2 && call->refusal) {
+        cJSON_Delete(*call->refusal);
+        *call->refusal = cJSON_Duplicate(parsed, true);
+    }
     if (response.status / 100 != 2 || !cJSON_IsObject(parsed))
         return refusal(client, response.status, parsed, err);
     cJSON_Delete(*answer);

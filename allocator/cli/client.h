@@ -33,7 +33,8 @@ struct api_call {
     const char *path;
     const cJSON *body;
     const char *idempotency_key;
-    int wait_s; /* How long the path asks the allocator to hold its answer. */
+    int wait_s;      /* How long the path asks the allocator to hold its answer. */
+    cJSON **refusal; /* If set, is replaced by the body of an error. */
 };
 
 /* `url` and `token` may be NULL or empty. Keeps `url`. */

@@ -18,6 +18,8 @@ const struct subcommand *const subcommands[] = {
     &nodes_command,
     &queues_command,
     &headroom_command,
+    &reserve_command,
+    &reservations_command,
     &jobs_command,
     &show_command,
     &why_command,

@@ -23,7 +23,7 @@ static void print_event(const cJSON *event)
     AUTO_FREE char *padded_kind = xasprintf("%-12s ", kind);
     printf("%s  ", field_time(event, "time").text);
     styled_put(stdout, style_of(kind), padded_kind);
-    print_line(stdout, STYLE_PLAIN, "%s%s%s", subject, *message ? ": " : "", message);
+    print_line(stdout, STYLE_PLAIN, "%s%s%s", subject, *subject && *message ? ": " : "", message);
 }
 
 /* Leaves the last one's id in `last`. */

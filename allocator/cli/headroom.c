@@ -20,6 +20,7 @@ static int build_path(const struct invocation *call, char **path, struct err *er
     if (!size && flag_given(call, "fits"))
         return err_set(err, -EINVAL, "--fits needs a container's size: add --cpus, --memory or --resource");
     http_query_add(path, "queue", flag_value(call, "queue"));
+    http_query_add(path, "reservation", flag_value(call, "reservation"));
     http_query_add(path, "user", flag_value(call, "user"));
     const cJSON *item;
     cJSON_ArrayForEach (item, size) {
@@ -42,9 +43,10 @@ static void print_in_full(const cJSON *answer)
 {
     AUTO_FREE char *share =
         xasprintf("yours by asking: %.0f%% of the cluster", 100 * field_number(answer, "share"));
-    print_line(stdout, STYLE_BOLD, "For %s in queue %s",
+    print_line(stdout, STYLE_BOLD, "For %s in queue %s%s%s",
                field_is_set(answer, "user") ? field_text(answer, "user") : "a new user",
-               field_text(answer, "queue"));
+               field_text(answer, "queue"), field_is_set(answer, "reservation") ? ", reservation " : "",
+               field_text(answer, "reservation"));
     struct table table;
     table_start(&table, "||");
     add_row(&table, "Headroom", field_resources(answer, "headroom").text, share);
@@ -122,6 +124,7 @@ const struct subcommand headroom_command = {
     .flags =
         (const struct flag[]){
             {"queue", 'q', "QUEUE", "In this queue (default: the user's)"},
+            {"reservation", 'r', "ID", "In this reservation"},
             {"user", 0, "USER", "For this user (default: you)"},
             {"cpus", 'c', "N", "CPUs of a container, such as 2 or 0.5"},
             {"memory", 'm', "SIZE", "Memory of a container, such as 512M or 1.5G"},

@@ -32,6 +32,7 @@ static void print_job(const cJSON *job)
              field_text(job, "waiting.message"));
     add_fact(&table, "User", field_text(job, "user"));
     add_fact(&table, "Queue", field_text(job, "queue"));
+    add_fact(&table, "Reservation", field_text(job, "reservation"));
     table_text(&table, "Class");
     table_cell(&table, "%s, priority %" PRId64 "%s", field_text(job, "class"), field_integer(job, "priority"),
                cJSON_IsFalse(field(job, "requeue")) ? ", never requeued" : "");

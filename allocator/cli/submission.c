@@ -20,6 +20,7 @@ const struct flag submission_flags[] = {
     {"resource", 0, "NAME=N", "A countable resource, such as gpu=1; may be repeated"},
     {"class", 0, "CLASS", "flexible (the default), guaranteed or opportunistic"},
     {"queue", 'q', "QUEUE", "The queue to run in (default: yours)"},
+    {"reservation", 'r', "ID", "Run in this reservation (see 'sublet reserve')"},
     {"require", 0, "LABEL", "Run only on nodes with this label; may be repeated"},
     {"master", 0, NULL, "Make it a master, which can add and release workers"},
     {"priority", 0, "N", "Larger goes first, among your own jobs"},
@@ -101,7 +102,7 @@ int submission_add_labels(const struct invocation *call, cJSON *body, struct err
 
 static int add_settings(const struct invocation *call, cJSON *body, struct err *err)
 {
-    static const char *const texts[] = {"class", "queue", "name", "user"};
+    static const char *const texts[] = {"class", "queue", "reservation", "name", "user"};
     static const struct {
         const char *name;
         int64_t least;

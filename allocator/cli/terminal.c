@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "shared/array.h"
 #include "shared/text.h"
+#include "shared/units.h"
 
 char *printable_vformat(const char *format, va_list arguments)
 {
@@ -46,7 +48,8 @@ enum style style_of(const char *word)
         {"promoted", STYLE_GOOD},   {"pending", STYLE_WAITING},    {"draining", STYLE_WAITING},
         {"evicted", STYLE_WAITING}, {"requeued", STYLE_WAITING},   {"demoted", STYLE_WAITING},
         {"silent", STYLE_WAITING},  {"failed", STYLE_BAD},         {"lost", STYLE_BAD},
-        {"node_lost", STYLE_BAD},   {"opportunistic", STYLE_LENT},
+        {"node_lost", STYLE_BAD},   {"opportunistic", STYLE_LENT}, {"active", STYLE_GOOD},
+        {"AT RISK", STYLE_BAD},
     };
     for (size_t i = 0; i < COUNT_OF(styles); i++)
         if (strcmp(word, styles[i].word) == 0)
@@ -72,6 +75,16 @@ void note(const char *format, ...)
     va_end(arguments);
     fflush(stdout);
     fprintf(stderr, "sublet: %s\n", line);
+}
+
+int terminal_width(void)
+{
+    const char *columns = getenv("COLUMNS");
+    int64_t width;
+    if (columns && integer_parse(columns, 1, UINT16_MAX, &width, &(struct err){0}) == 0)
+        return (int)width;
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
 int stdout_flush(struct err *err)

@@ -22,5 +22,8 @@ void print_line(FILE *out, enum style style, const char *format, ...) __attribut
 /* One line on standard error, after "sublet: ". */
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Of standard output: $COLUMNS, or the terminal's, or 80. */
+int terminal_width(void);
+
 /* -EPIPE if the reader has left. */
 int stdout_flush(struct err *err);

@@ -60,6 +60,10 @@ static cJSON *describe_queue(const struct queue_config *queue, const struct clus
     cJSON_AddNumberToObject(object, "max_jobs_per_user", queue->limits.jobs_per_user);
     cJSON_AddNumberToObject(object, "max_running_jobs", queue->limits.running);
     cJSON_AddNumberToObject(object, "max_running_jobs_per_user", queue->limits.running_per_user);
+    cJSON_AddBoolToObject(object, "reservable", queue->reservable);
+    cJSON_AddNumberToObject(object, "reservation_max_percent", queue->quota.max_percent);
+    cJSON_AddNumberToObject(object, "reservation_average_percent", queue->quota.average_percent);
+    cJSON_AddStringToObject(object, "reservation_window", duration_text(queue->quota.window_s * 1000).text);
     add_access_list(object, "submit", &queue->submit);
     add_access_list(object, "administer", &queue->administer);
     cJSON *default_for = cJSON_AddArrayToObject(object, "default_for");

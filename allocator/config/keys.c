@@ -112,23 +112,22 @@ static int set_count(const struct setting *setting, struct err *err)
     return rc;
 }
 
-static int parse_flag(const char *text, bool *out, struct err *err)
-{
-    int value = cfg_parse_boolean(text);
-    *out = value == cfg_true;
-    return value < 0 ? err_set(err, -EINVAL, "'%s' is neither true nor false", text) : 0;
-}
-
 static int set_flag(const struct setting *setting, struct err *err)
 {
-    return parse_flag(setting->text, setting->field, err);
+    int value = cfg_parse_boolean(setting->text);
+    *(bool *)setting->field = value == cfg_true;
+    return value < 0 ? err_set(err, -EINVAL, "'%s' is neither true nor false", setting->text) : 0;
 }
 
-static int set_reservable(const struct setting *setting, struct err *err)
+static int set_quota_window(const struct setting *setting, struct err *err)
 {
-    bool reservable;
-    int rc = parse_flag(setting->text, &reservable, err);
-    return reservable ? err_set(err, -ENOTSUP, "this version of Sublet has no reservations") : rc;
+    int64_t ms = 0;
+    int rc = duration_parse(setting->text, &ms, err);
+    if (rc == 0 && (ms == 0 || ms % 1000 != 0 || ms / 1000 > QUOTA_WINDOW_S_MAX))
+        return err_set(err, -ERANGE, "it must be whole seconds, from 1s to %s",
+                       duration_text(QUOTA_WINDOW_S_MAX * INT64_C(1000)).text);
+    *(int64_t *)setting->field = ms / 1000;
+    return rc;
 }
 
 static int set_order(const struct setting *setting, struct err *err)
@@ -219,7 +218,10 @@ const struct key queue_keys[] = {
     {"submit", add_access, QUEUE(submit), KEY_ACCESS_LIST},
     {"administer", add_access, QUEUE(administer), KEY_ACCESS_LIST},
     {"default_for", add_default_for, 0, KEY_LIST},
-    {"reservable", set_reservable, 0, KEY_SINGLE},
+    {"reservable", set_flag, QUEUE(reservable), KEY_SINGLE},
+    {"reservation_max_percent", set_percent, QUEUE(quota.max_percent), KEY_SINGLE},
+    {"reservation_average_percent", set_percent, QUEUE(quota.average_percent), KEY_SINGLE},
+    {"reservation_window", set_quota_window, QUEUE(quota.window_s), KEY_SINGLE},
     {0},
 };
 

@@ -5,10 +5,10 @@
 bool group_has_rows(const struct group *group)
 {
     const struct effects *effects = &group->effects;
-    return effects->nodes.count || effects->jobs.count || effects->batches.count ||
-           effects->containers.count || effects->ended_attempts.count || effects->events.count ||
-           effects->totals_changed || group->submissions.count || group->programs.count ||
-           group->token_changes.count;
+    return effects->nodes.count || effects->reservations.count || effects->jobs.count ||
+           effects->batches.count || effects->containers.count || effects->ended_attempts.count ||
+           effects->events.count || effects->totals_changed || group->submissions.count ||
+           group->programs.count || group->token_changes.count;
 }
 
 static int write_containers(struct database *database, const struct effects *effects, struct err *err)
@@ -29,6 +29,8 @@ static int write_effects(struct database *database, const struct effects *effect
     int rc = effects->totals_changed ? row_write_totals(database, &effects->totals, err) : 0;
     for (size_t i = 0; rc == 0 && i < effects->nodes.count; i++)
         rc = row_write_node(database, &effects->nodes.items[i], err);
+    for (size_t i = 0; rc == 0 && i < effects->reservations.count; i++)
+        rc = reservation_write(database, &effects->reservations.items[i], err);
     for (size_t i = 0; rc == 0 && i < effects->jobs.count; i++)
         rc = row_write_job(database, &effects->jobs.items[i], err);
     for (size_t i = 0; rc == 0 && i < effects->batches.count; i++)

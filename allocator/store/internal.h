@@ -110,4 +110,7 @@ void program_destroy(struct new_program *program);
 int token_change_write(struct database *database, const struct token_change *change, struct err *err);
 int token_read_last_id(struct database *database, uint64_t *id, struct err *err);
 
+int reservation_write(struct database *database, const struct reservation_record *record, struct err *err);
+int reservations_restore(struct database *database, struct cluster *cluster, struct err *err);
+
 int restore_cluster(struct database *database, struct cluster *cluster, struct err *err);

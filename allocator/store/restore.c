@@ -1,4 +1,4 @@
-/* Gives the core back its nodes and unfinished jobs, in the order that cluster.h asks for. */
+/* Gives the core back its nodes, bookings and unfinished jobs, in the order that cluster.h asks for. */
 #include <inttypes.h>
 
 #include "allocator/store/internal.h"
@@ -73,6 +73,8 @@ int restore_cluster(struct database *database, struct cluster *cluster, struct e
     int rc = restore_totals(database, cluster, err);
     if (rc == 0)
         rc = restore_nodes(database, cluster, err);
+    if (rc == 0)
+        rc = reservations_restore(database, cluster, err);
     if (rc < 0)
         return rc;
     struct query query =

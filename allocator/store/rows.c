@@ -3,12 +3,7 @@
 
 #include <inttypes.h>
 
-struct countables_text {
-    char text[COUNTABLES_MAX * (RESOURCE_NAME_SIZE + 24)];
-};
-
-/* "gpu=2,licence=1" */
-static struct countables_text countables_text(const struct resource_spec *spec)
+struct countables_text countables_text(const struct resource_spec *spec)
 {
     struct countables_text out = {""};
     for (size_t i = 0; i < spec->countable_count; i++)
@@ -30,6 +25,7 @@ void row_read_spec(struct query *query, struct resource_spec *out)
 void row_read_totals(struct query *query, struct totals_record *out)
 {
     out->last_job_id = column_id(query);
+    out->last_reservation_id = column_id(query);
     out->promotions = column_id(query);
     out->demotions = column_id(query);
     out->evictions = column_id(query);
@@ -39,9 +35,9 @@ void row_read_totals(struct query *query, struct totals_record *out)
 
 int row_write_totals(struct database *database, const struct totals_record *totals, struct err *err)
 {
-    static const char sql[] = "REPLACE INTO totals (id, " TOTALS_COLUMNS ") VALUES (1,?,?,?,?,?,?)";
-    return query_run(QUERY(database, sql, sql_id(totals->last_job_id), sql_id(totals->promotions),
-                           sql_id(totals->demotions), sql_id(totals->evictions),
+    static const char sql[] = "REPLACE INTO totals (id, " TOTALS_COLUMNS ") VALUES (1,?,?,?,?,?,?,?)";
+    return query_run(QUERY(database, sql, sql_id(totals->last_job_id), sql_id(totals->last_reservation_id),
+                           sql_id(totals->promotions), sql_id(totals->demotions), sql_id(totals->evictions),
                            sql_integer(totals->harvested_cpu_us), sql_integer(totals->wasted_cpu_us)),
                      err);
 }
@@ -127,12 +123,13 @@ void row_read_job(struct query *query, struct job_record *out)
     out->master = column_bool(query);
     out->master_result = column_choice(query, run_state_names, STATE_COUNT);
     out->labels.count = read_labels(query, out->labels.names, JOB_LABELS_MAX);
+    out->reservation = column_id(query);
 }
 
 int row_write_job(struct database *database, const struct job_record *job, struct err *err)
 {
     static const char sql[] = "REPLACE INTO jobs (" JOB_COLUMNS ", revision)"
-                              " VALUES (?1,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
+                              " VALUES (?1,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
                               "  1 + ifnull((SELECT revision FROM jobs WHERE id = ?1), 0))";
     const struct job_counts *counts = &job->counts;
     struct labels_text labels = labels_text(job->labels.names, job->labels.count);
@@ -144,7 +141,8 @@ int row_write_job(struct database *database, const struct job_record *job, struc
               sql_integer(counts->guaranteed), sql_integer(counts->opportunistic),
               sql_integer(counts->succeeded), sql_integer(counts->failed), sql_integer(counts->cancelled),
               sql_integer(job->submitted_ms), sql_integer(job->started_ms), sql_integer(job->finished_ms),
-              sql_integer(job->master), sql_text(run_state_names[job->master_result]), sql_text(labels.text)),
+              sql_integer(job->master), sql_text(run_state_names[job->master_result]), sql_text(labels.text),
+              sql_id(job->reservation)),
         err);
 }
 

@@ -5,18 +5,26 @@
 #include "allocator/store/database.h"
 
 #define SPEC_COLUMNS "cpu_milli, memory_bytes, countables"
-#define TOTALS_COLUMNS "last_job_id, promotions, demotions, evictions, harvested_cpu_us, wasted_cpu_us"
+#define TOTALS_COLUMNS \
+    "last_job_id, last_reservation_id, promotions, demotions, evictions, harvested_cpu_us, wasted_cpu_us"
 #define NODE_COLUMNS \
     "name, public_key, state, version, epoch, " SPEC_COLUMNS ", labels, isolation, lend, max_ratio_percent"
 #define JOB_COLUMNS                                                                                       \
     "id, user, queue, class, priority, requeue, state, cancelling, container_count, pending, guaranteed," \
     "opportunistic, succeeded, failed, cancelled, submitted_ms, started_ms, finished_ms,"                 \
-    "master, master_result, labels"
+    "master, master_result, labels, reservation"
 #define BATCH_COLUMNS "job, first_index, next_index, end_index, cancelled, " SPEC_COLUMNS
 #define CONTAINER_COLUMNS                                                                               \
     "job, position, attempt, state, borrower, node, pid, stopping, evictions, node_faults, started_ms," \
     "ended_ms, reason, exit_code, cpu_us, peak_memory_bytes, detail"
 #define EVENT_COLUMNS "time_ms, kind, job, position, attempt, about_container, node, detail"
+
+struct countables_text {
+    char text[COUNTABLES_MAX * (RESOURCE_NAME_SIZE + 24)];
+};
+
+/* "gpu=2,licence=1" */
+struct countables_text countables_text(const struct resource_spec *spec);
 
 void row_read_spec(struct query *query, struct resource_spec *out);
 void row_read_totals(struct query *query, struct totals_record *out);

@@ -1,4 +1,5 @@
-/* The tables, and the checks before the first write. Enums are stored by name, and times in milliseconds. */
+/* The tables, and the checks before the first write. Enums are stored by name, and a time's column
+ * names its unit. */
 #include "allocator/store/schema.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ enum { APPLICATION_ID = 0x53626c74 }; /* "Sblt" */
 /* Entry N takes the schema from version N to N + 1. Never edit one that has been released: add another. */
 static const char *const migrations[] = {
     "CREATE TABLE totals (id INTEGER PRIMARY KEY CHECK (id = 1), last_job_id INTEGER NOT NULL,"
+    "  last_reservation_id INTEGER NOT NULL,"
     "  promotions INTEGER NOT NULL, demotions INTEGER NOT NULL, evictions INTEGER NOT NULL,"
     "  harvested_cpu_us INTEGER NOT NULL, wasted_cpu_us INTEGER NOT NULL);"
 
@@ -37,9 +39,10 @@ static const char *const migrations[] = {
     "  opportunistic INTEGER NOT NULL, succeeded INTEGER NOT NULL, failed INTEGER NOT NULL,"
     "  cancelled INTEGER NOT NULL, submitted_ms INTEGER NOT NULL, started_ms INTEGER NOT NULL,"
     "  finished_ms INTEGER NOT NULL, master INTEGER NOT NULL, master_result TEXT NOT NULL,"
-    "  labels TEXT NOT NULL, revision INTEGER NOT NULL DEFAULT 1);"
+    "  labels TEXT NOT NULL, reservation INTEGER NOT NULL, revision INTEGER NOT NULL DEFAULT 1);"
     "CREATE INDEX jobs_by_state ON jobs (state, id);"
     "CREATE INDEX jobs_by_user ON jobs (user, state, id);"
+    "CREATE INDEX jobs_by_queue ON jobs (queue, state, id);"
 
     "CREATE TABLE submissions (job INTEGER PRIMARY KEY, name TEXT, user TEXT NOT NULL, idempotency_key TEXT,"
     "  digest BLOB);"
@@ -51,7 +54,8 @@ static const char *const migrations[] = {
 
     /* Apart from its batch, which is rewritten at every start. Each string in a blob ends with a NUL. */
     "CREATE TABLE programs (job INTEGER NOT NULL, first_index INTEGER NOT NULL, arguments BLOB,"
-    "  variables BLOB, directory TEXT, PRIMARY KEY (job, first_index));"
+    "  variables BLOB, directory TEXT, idempotency_key TEXT, digest BLOB, PRIMARY KEY (job, first_index));"
+    "CREATE INDEX programs_by_key ON programs (job, idempotency_key) WHERE idempotency_key NOT NULL;"
 
     "CREATE TABLE containers (" CONTAINER_DEFINITION ", PRIMARY KEY (job, position)) WITHOUT ROWID;"
     "CREATE TABLE attempts (" CONTAINER_DEFINITION ", PRIMARY KEY (job, position, attempt)) WITHOUT ROWID;"
@@ -63,22 +67,29 @@ static const char *const migrations[] = {
 
     "CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT NOT NULL, admin INTEGER NOT NULL,"
     "  created_ms INTEGER NOT NULL, expires_ms INTEGER NOT NULL DEFAULT 0, hash BLOB NOT NULL UNIQUE);"
-    "CREATE INDEX tokens_by_user ON tokens (user, id);",
+    "CREATE INDEX tokens_by_user ON tokens (user, id);"
 
-    "CREATE INDEX jobs_by_queue ON jobs (queue, state, id);"
-    "ALTER TABLE programs ADD idempotency_key TEXT;"
-    "ALTER TABLE programs ADD digest BLOB;"
-    "CREATE INDEX programs_by_key ON programs (job, idempotency_key) WHERE idempotency_key NOT NULL;",
+    "CREATE TABLE reservations (id INTEGER PRIMARY KEY, user TEXT NOT NULL, queue TEXT NOT NULL,"
+    "  state TEXT NOT NULL, name TEXT NOT NULL, arrival_s INTEGER NOT NULL, deadline_s INTEGER NOT NULL,"
+    "  period_s INTEGER NOT NULL, stage_order TEXT NOT NULL, start_s INTEGER NOT NULL,"
+    "  end_s INTEGER NOT NULL, booked_ms INTEGER NOT NULL, finished_ms INTEGER NOT NULL);"
+    "CREATE INDEX reservations_by_state ON reservations (state, id);"
+    "CREATE TABLE stages (reservation INTEGER NOT NULL, position INTEGER NOT NULL, " SPEC_DEFINITION ","
+    "  count INTEGER NOT NULL, gang INTEGER NOT NULL, duration_s INTEGER NOT NULL,"
+    "  PRIMARY KEY (reservation, position)) WITHOUT ROWID;"
+    "CREATE TABLE slots (reservation INTEGER NOT NULL, position INTEGER NOT NULL, stage INTEGER NOT NULL,"
+    "  count INTEGER NOT NULL, start_s INTEGER NOT NULL, PRIMARY KEY (reservation, position)) WITHOUT ROWID;",
 };
 
 enum { SCHEMA_VERSION = COUNT_OF(migrations) };
 
-static int migrate(struct database *database, int64_t version, struct err *err)
+int schema_migrate(struct database *database, const char *const *steps, int64_t version, int64_t target,
+                   struct err *err)
 {
-    for (; version < SCHEMA_VERSION; version++) {
+    for (; version < target; version++) {
         AUTO_FREE char *script = xasprintf(
             "BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %" PRId64 "; COMMIT",
-            migrations[version], APPLICATION_ID, version + 1);
+            steps[version], APPLICATION_ID, version + 1);
         int rc = database_script(database, script, err);
         if (rc < 0)
             return err_wrap(err, rc, "set up schema version %" PRId64, version + 1);
@@ -116,7 +127,7 @@ static int create(const char *path, struct err *err)
     if (rc == 0)
         rc = database_open(&database, draft, err);
     if (rc == 0)
-        rc = migrate(&database, 0, err);
+        rc = schema_migrate(&database, migrations, 0, SCHEMA_VERSION, err);
     database_close(&database);
     return rc < 0 ? rc : rename_durably(draft, path, err);
 }
@@ -177,7 +188,7 @@ int schema_open(struct database *database, const char *path, struct err *err)
                              "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                              "PRAGMA journal_size_limit = 16777216",
                              err);
-    return rc < 0 ? rc : migrate(database, version, err);
+    return rc < 0 ? rc : schema_migrate(database, migrations, version, SCHEMA_VERSION, err);
 }
 
 void schema_accept(struct database *database)

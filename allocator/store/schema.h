@@ -7,3 +7,6 @@
 int schema_open(struct database *database, const char *path, struct err *err);
 /* Call once the contents have proved sound: from now on, closing folds the log into the file. */
 void schema_accept(struct database *database);
+/* From `version` to `target`, where steps[N] leads from N to N + 1. Each step is all or nothing. */
+int schema_migrate(struct database *database, const char *const *steps, int64_t version, int64_t target,
+                   struct err *err);

@@ -156,6 +156,21 @@ int store_list_attempts(struct store *store, uint64_t job, uint32_t index, struc
 int store_list_events(struct store *store, uint64_t job, struct page page, stored_event_list *out,
                       struct err *err);
 
+/* Reservations, also those that are over. */
+
+struct reservation_filter {
+    unsigned states;   /* A bit for each reservation_state. */
+    const char *user;  /* NULL: all. */
+    const char *queue; /* NULL: all. */
+};
+
+typedef ARRAY(uint64_t) stored_id_list;
+
+int store_read_reservation(struct store *store, uint64_t id, struct reservation_record *out, struct err *err);
+/* Gives ids, since a record is large. With a user or a queue, it also walks past the others' rows. */
+int store_list_reservations(struct store *store, struct reservation_filter filter, struct page page,
+                            stored_id_list *out, struct err *err);
+
 /* Tokens. Only a hash of each secret is kept. The state folder's admin token is not one of them. */
 
 /* A fresh secret that is stored nowhere. */

@@ -74,17 +74,18 @@ static struct allocator_config read_good(const char *text)
 static void every_key_of_a_queue_reaches_its_field(void **state)
 {
     (void)state;
-    struct allocator_config config =
-        read_good("advertise_url = \"https://head.example/\"\n"
-                  "queue \"r\" { guarantee = \"60%\" submit = {} }\n"
-                  "queue \"r.ml\" {\n"
-                  "  guarantee = \"cpus=16,memory=64G,gpu=2\" maximum = \"80%\" order = Fair\n"
-                  "  min_user_percent = 25 user_limit_factor = 2.5 max_master_percent = \"20%\"\n"
-                  "  preemptable = false stopped = yes reservable = false\n"
-                  "  max_jobs = 4 max_jobs_per_user = 3 max_running_jobs = 2 max_running_jobs_per_user = 1\n"
-                  "  user_weights = {\"alice=2\", \"bob = 0.5\"} administer = {\"@domain admins\"} "
-                  "administer += {carol}\n"
-                  "}\n");
+    struct allocator_config config = read_good(
+        "advertise_url = \"https://head.example/\"\n"
+        "queue \"r\" { guarantee = \"60%\" submit = {} }\n"
+        "queue \"r.ml\" {\n"
+        "  guarantee = \"cpus=16,memory=64G,gpu=2\" maximum = \"80%\" order = Fair\n"
+        "  min_user_percent = 25 user_limit_factor = 2.5 max_master_percent = \"20%\"\n"
+        "  preemptable = false stopped = yes reservable = false\n"
+        "  reservation_max_percent = 50 reservation_average_percent = \"20%\" reservation_window = 12h\n"
+        "  max_jobs = 4 max_jobs_per_user = 3 max_running_jobs = 2 max_running_jobs_per_user = 1\n"
+        "  user_weights = {\"alice=2\", \"bob = 0.5\"} administer = {\"@domain admins\"} "
+        "administer += {carol}\n"
+        "}\n");
     assert_string_equal(config.advertise_url, "https://head.example");
     assert_int_equal(config.cluster.queues.count, 2);
     const struct queue_config *parent = &config.cluster.queues.items[0], *leaf = parent + 1;
@@ -99,6 +100,8 @@ static void every_key_of_a_queue_reaches_its_field(void **state)
     assert_true(leaf->min_user_percent == 25 && leaf->user_limit_factor == 2.5 &&
                 leaf->max_master_percent == 20);
     assert_memory_equal(&leaf->limits, (&(struct job_limits){4, 3, 2, 1}), sizeof leaf->limits);
+    assert_true(!leaf->reservable && leaf->quota.max_percent == 50 && leaf->quota.average_percent == 20);
+    assert_int_equal(leaf->quota.window_s, 12 * 3600);
     assert_string_equal(leaf->weights.items[1].user, "bob");
     assert_true(leaf->weights.items[1].weight == 0.5);
     assert_true(!leaf->submit.given && leaf->administer.given && leaf->administer.entries.count == 2);
@@ -149,6 +152,8 @@ static void an_error_names_its_line_and_cause_and_changes_nothing(void **state)
         {"queue a { guarantee = 60% }\nqueue b {\nguarantee = 50%\n}", ".conf:2: ", "110%"},
         {"queue a {\nmaximum = \"cpus=0\" }", ".conf:2: ", "above zero"},
         {"queue a {\nmin_user_percent = nan }", ".conf:2: ", "from 0 to 100"},
+        {"queue a { reservable = true preemptable = false }", ".conf:1: ", "must be preemptable"},
+        {"queue a {\nreservation_window = 40d }", ".conf:2: ", "from 1s to 31d"},
         {"queue a {\nmax_jobs = -1 }", ".conf:2: ", "max_jobs"},
         {"queue a {\nstopped = maybe }", ".conf:2: ", "maybe"},
         {"queue a {\nstopped = true\nstopped = false }", ".conf:3: ", "already set on line 2"},

@@ -1,4 +1,4 @@
-/* The programs of later batches, snapshots, and the schema that came before them. */
+/* The programs of later batches, and snapshots. */
 #include <errno.h>
 
 #include "tests/unit/allocator_store/fixture.h"
@@ -65,28 +65,11 @@ static void a_snapshot_does_not_see_a_later_commit(void **state)
     assert_int_equal(container.state, STATE_CANCELLED);
 }
 
-static void a_file_of_the_first_schema_is_upgraded(void **state)
-{
-    struct fixture *fixture = *state;
-    uint64_t job = fixture_submit(fixture, "ada", 4, NULL);
-    fixture_settle(fixture);
-    fixture_close(fixture);
-    fixture_execute(fixture, "DROP INDEX jobs_by_queue; DROP INDEX programs_by_key;"
-                             "ALTER TABLE programs DROP idempotency_key; ALTER TABLE programs DROP digest;"
-                             "PRAGMA user_version = 1");
-    assert_int_equal(fixture_open(fixture), 0);
-    add_program(fixture, job);
-    fixture_settle(fixture);
-    assert_runs(fixture, job, 0, "echo");
-    assert_key_is_found(fixture, job);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_key_is_found_before_during_and_after_its_commit),
         FIXTURE_TEST(a_snapshot_does_not_see_a_later_commit),
-        FIXTURE_TEST(a_file_of_the_first_schema_is_upgraded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

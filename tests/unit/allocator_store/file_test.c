@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "allocator/store/schema.h"
 #include "tests/unit/allocator_store/fixture.h"
 
 enum { PAGE_BYTES = 4096, FILE_BYTES_MAX = 1024 * 1024 };
@@ -118,10 +119,38 @@ static void the_files_are_private_and_hold_no_secret(void **state)
     assert_null(memmem(bytes, length, secret, strlen(secret)));
 }
 
+static int64_t read_number(struct database *database, const char *sql)
+{
+    struct query query = PLAIN_QUERY(database, sql);
+    assert_true(query_next(&query));
+    int64_t number = column_integer(&query);
+    assert_int_equal(query_close(&query, &(struct err){0}), 0);
+    return number;
+}
+
+static void an_upgrade_keeps_the_rows_and_stops_whole_at_a_step_that_fails(void **state)
+{
+    static const char *const steps[] = {"never run", "ALTER TABLE jobs ADD later INTEGER DEFAULT 7;",
+                                        "DELETE FROM jobs; DROP TABLE missing;"};
+    struct fixture *fixture = closed_with_a_job(state);
+    struct database database = {0};
+    assert_int_equal(schema_open(&database, fixture->path, &fixture->err), 0);
+    assert_true(schema_migrate(&database, steps, 1, 3, &fixture->err) < 0);
+    assert_non_null(strstr(fixture->err.message, "version 3"));
+    database_close(&database);
+
+    database = (struct database){0};
+    assert_int_equal(database_open(&database, fixture->path, &fixture->err), 0);
+    assert_int_equal(read_number(&database, "PRAGMA user_version"), 2);
+    assert_int_equal(read_number(&database, "SELECT later FROM jobs WHERE user = 'ada'"), 7);
+    database_close(&database);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_newer_schema_is_refused),
+        FIXTURE_TEST(an_upgrade_keeps_the_rows_and_stops_whole_at_a_step_that_fails),
         FIXTURE_TEST(another_programs_database_is_refused),
         FIXTURE_TEST(a_damaged_header_is_refused),
         FIXTURE_TEST(damage_that_a_restore_would_not_read_is_refused),
