@@ -1,5 +1,5 @@
-/* Bookings that happen once stay sorted, so that a look at the plan costs one pass over them. Recurring ones
- * are spelled out for each look. */
+/* Bookings that happen once stay sorted, so that a look at the plan costs one pass over those in sight.
+ * Recurring ones are spelled out for each look. */
 #include "allocator/core/plan.h"
 
 struct queue_plan *plan_named(const struct cluster *cluster, const char *name)
@@ -37,9 +37,9 @@ void edges_add_slot(struct edges *edges, const struct slot *slot, const struct b
                     struct reservation *of)
 {
     const struct booked_stage *stage = &stages[slot->stage];
-    ARRAY_PUSH(&edges->all, ((struct edge){slot->start_s, slot->count, &stage->size, of}));
-    ARRAY_PUSH(&edges->all,
-               ((struct edge){slot->start_s + stage->duration_s, -(int64_t)slot->count, &stage->size, of}));
+    int64_t end_s = slot->start_s + stage->duration_s;
+    ARRAY_PUSH(&edges->all, ((struct edge){slot->start_s, slot->count, end_s, &stage->size, of}));
+    ARRAY_PUSH(&edges->all, ((struct edge){end_s, -(int64_t)slot->count, end_s, &stage->size, of}));
 }
 
 static int compare_edges(const void *a, const void *b)
@@ -91,6 +91,8 @@ void plan_add(struct queue_plan *plan, struct reservation *reservation)
     }
     ARRAY_FOREACH (slot, &reservation->slots)
         edges_add_slot(&plan->once, slot, reservation->stages.items, reservation);
+    ARRAY_FOREACH (stage, &reservation->stages)
+        plan->longest_s = later(plan->longest_s, stage->duration_s);
 }
 
 void plan_remove(struct queue_plan *plan, const struct reservation *reservation)
@@ -139,6 +141,19 @@ static int64_t shift_at(const struct reservation_head *head, int64_t at_s)
     return period_s && at_s >= head->end_s ? ((at_s - head->end_s) / period_s + 1) * period_s : 0;
 }
 
+static size_t first_edge_after(const struct queue_plan *plan, int64_t at_s)
+{
+    size_t low = 0, high = plan->sorted_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (plan->once.all.items[middle].at_s <= at_s)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 struct edges plan_edges(struct queue_plan *plan, int64_t from_s, int64_t *to_s)
 {
     int64_t per_week = 0;
@@ -159,12 +174,14 @@ struct edges plan_edges(struct queue_plan *plan, int64_t from_s, int64_t *to_s)
     }
     edges_sort(&edges);
     sort_newcomers(plan);
-    size_t count = plan->sorted_count;
-    while (count > 0 && plan->once.all.items[count - 1].at_s > *to_s)
-        count--;
-    merge_into(&edges, plan->once.all.items, count);
-    while (edges.all.count > 0 && edges.all.items[edges.all.count - 1].at_s > *to_s)
-        edges.all.count--;
+    size_t first = first_edge_after(plan, from_s - plan->longest_s), end = first_edge_after(plan, *to_s);
+    if (first < end)
+        merge_into(&edges, &plan->once.all.items[first], end - first);
+    size_t kept = 0;
+    ARRAY_FOREACH (edge, &edges.all)
+        if (edge->slot_end_s > from_s && edge->at_s <= *to_s)
+            edges.all.items[kept++] = *edge;
+    edges.all.count = kept;
     return edges;
 }
 

@@ -39,6 +39,7 @@ struct reservation {
 /* Where a slot begins, or with a negative count ends. */
 struct edge {
     int64_t at_s, count;
+    int64_t slot_end_s;
     const struct resources *size;
     struct reservation *of;
 };
@@ -53,6 +54,7 @@ struct queue_plan {
     size_t count;
     struct edges once; /* Of the bookings that do not recur. */
     size_t sorted_count;
+    int64_t longest_s; /* No slot among them lasts longer. */
     ARRAY(struct reservation *) recurring;
     struct reservation *current; /* Those that have an amount now, oldest first. */
     bool amounts_changed, has_finished;

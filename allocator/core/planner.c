@@ -9,7 +9,7 @@
 #include "shared/units.h"
 
 /* Steps of the plan that one search may look at, which takes some tens of milliseconds. */
-enum { SEARCH_STEPS_MAX = 3 * 1000 * 1000 };
+enum { SEARCH_STEPS_MAX = 2 * 1000 * 1000 };
 
 struct search {
     struct vacancies vacancies;
@@ -138,7 +138,8 @@ static int64_t earliest_arrival(const struct cluster *cluster, struct reservatio
     const struct reservation_terms *terms = &draft->head.terms;
     int64_t length_s = terms->deadline_s - terms->arrival_s, earliest_s = NEVER_S;
     struct rhythm rhythm = plan_rhythm(draft->plan, from_s, terms->period_s);
-    int64_t to_s = rhythm.settled_s + draft->plan->queue->config->quota.window_s + rhythm.cycle_s + length_s;
+    int64_t to_s =
+        rhythm.settled_s + binding_window(&draft->plan->queue->config->quota) + rhythm.cycle_s + length_s;
     struct search search;
     begin_search(&search, cluster, draft, replaces, from_s, to_s);
     if (terms->order != ORDER_ANY)

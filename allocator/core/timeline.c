@@ -1,5 +1,8 @@
 #include "allocator/core/timeline.h"
 
+/* Edges point all over the heap, so a large plan waits on memory unless it is asked for this far ahead. */
+enum { PREFETCH_EDGES = 16 };
+
 static void add_step(struct timeline *timeline, int64_t start_s, const struct resources *sum)
 {
     ARRAY_PUSH(&timeline->starts, start_s);
@@ -14,6 +17,9 @@ void timeline_fill(struct timeline *timeline, const struct edges *edges, int64_t
     int64_t start_s = from_s;
     timeline->starts.count = timeline->amounts.count = 0;
     ARRAY_FOREACH (edge, &edges->all) {
+        if (edges->all.items + edges->all.count - edge > PREFETCH_EDGES)
+            __builtin_prefetch(filter.user ? (const void *)edge[PREFETCH_EDGES].of
+                                           : edge[PREFETCH_EDGES].size);
         if ((filter.except && edge->of == filter.except) ||
             (filter.user && strcmp(edge->of->head.user, filter.user) != 0))
             continue;

@@ -37,7 +37,7 @@ int64_t vacancies_survey(struct vacancies *vacancies, struct reservation *draft,
     const struct booking_quota *quota = &plan->queue->config->quota;
     struct resources capacity = plan_capacity(plan);
     int64_t period_s = draft->head.terms.period_s;
-    int64_t window_s = quota->average_percent < quota->max_percent ? quota->window_s : 0;
+    int64_t window_s = binding_window(quota);
     *vacancies = (struct vacancies){.draft = draft,
                                     .capacity = capacity,
                                     .user_most = percent_of(&capacity, quota->max_percent),
@@ -78,7 +78,7 @@ void vacancies_count_draft(struct vacancies *vacancies)
         edges_add_slot(&edges, slot, vacancies->draft->stages.items, NULL);
     edges_sort(&edges);
     timeline_fill(&vacancies->own, &edges, -1, (struct timeline_filter){0});
-    vacancies->work_left -= (int64_t)edges.all.count + 1;
+    vacancies->work_left -= 4 * (int64_t)(edges.all.count + 1); /* Sorting costs more than looking. */
     ARRAY_FREE(&edges.all);
 }
 
@@ -217,6 +217,9 @@ static void fit_average(struct probe *probe)
     const struct timeline *user = &vacancies->user;
     int64_t until_s = probe->last_start_s + probe->stage->duration_s + vacancies->window_s;
     fit_windows_of_slot(probe, probe->start_s, probe->stage->duration_s, until_s);
+    /* The first and last windows that it touches, which matter if the user is over a quota that has shrunk.
+     */
+    fit_windows_of_slot(probe, probe->start_s + 1, probe->stage->duration_s - 2, until_s);
     ARRAY_FOREACH (slot, &vacancies->draft->slots)
         fit_windows_of_slot(probe, slot->start_s, vacancies->draft->stages.items[slot->stage].duration_s,
                             until_s);

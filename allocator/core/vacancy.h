@@ -19,6 +19,11 @@ struct vacancy {
     struct refusal obstacle; /* ...because of this. */
 };
 
+static inline int64_t binding_window(const struct booking_quota *quota)
+{
+    return quota->average_percent < quota->max_percent ? quota->window_s : 0;
+}
+
 /* For slots from `from_s` on, leaving out the booking that the draft `replaces`, if any. Returns the latest
  * end that it can judge: `to_s`, or less if too many repetitions lie in the way. */
 int64_t vacancies_survey(struct vacancies *vacancies, struct reservation *draft,

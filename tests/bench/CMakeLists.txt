@@ -1,3 +1,5 @@
 # tests/bench/run runs every benchmark.
 add_executable(bench_placement placement.c)
 target_link_libraries(bench_placement PRIVATE allocator_core)
+add_executable(bench_booking booking.c)
+target_link_libraries(bench_booking PRIVATE allocator_core)

@@ -78,8 +78,13 @@ void head_schedule(struct sim *sim)
             cluster_schedule(sim->cluster, sim->pass_budget);
         collect_effects(sim);
     }
-    if (passes > 0 || sim->now_ms % 1000 == 0)
-        expect(sim, check_line_is_still);
+    if (passes == 0 && sim->now_ms % 1000 != 0)
+        return;
+    expect(sim, check_line_is_still);
+    expect(sim, check_plans);
+    struct err err;
+    if (check_reservations_served(sim->cluster, &err) < 0)
+        sim_fail(sim, "%s", err.message);
 }
 
 static void send_command(struct sim *sim, const struct command *command)

@@ -61,6 +61,7 @@ static void run_seed(uint64_t seed, bool verbose, struct tally *tally)
     sim->chasing_masters = seed % 200 == 0 ? 100 : 0;
     sim->faulty = seed % 4 != 0;
     sim->preemption = sim->chasing_masters || seed % 3 != 0;
+    sim->booking = !sim->chasing_masters && seed % 3 == 1;
     sim->pass_budget = !sim->chasing_masters && one_in(sim, 2) ? 1 : PLACEMENTS_PER_PASS;
     make_cluster(sim);
     make_config(sim);
@@ -97,8 +98,8 @@ int main(int argc, char **argv)
         run_seed((uint64_t)(values[FIRST] + seeds), values[VERBOSE], &tally);
     printf("%" PRId64 " seeds held: %" PRIu64 " faults, %" PRIu64 " jobs, %" PRIu64 " starts, %" PRIu64
            " promotions, %" PRIu64 " demotions, %" PRIu64 " evictions, %" PRIu64
-           " grants checked for order, %" PRIu64 " headrooms tried\n",
+           " grants checked for order, %" PRIu64 " headrooms tried, %" PRIu64 " bookings\n",
            seeds, tally.faults, tally.jobs, tally.starts, tally.promotions, tally.demotions, tally.evictions,
-           tally.grants_checked, tally.probes);
+           tally.grants_checked, tally.probes, tally.bookings);
     return 0;
 }

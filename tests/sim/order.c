@@ -5,6 +5,7 @@
 #include "allocator/core/hold.h"
 #include "allocator/core/line.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/reservation.h"
 #include "tests/sim/sim.h"
 
 /* A ticket as it stood before the decision. */
@@ -93,6 +94,7 @@ static struct resources gathered_on(const struct node *node)
 void schedule_one_checked(struct sim *sim)
 {
     struct cluster *cluster = sim->cluster;
+    reservations_follow(cluster);
     holds_settle(cluster);
     gates_open(cluster);
     struct waiters waiters = find_waiters(cluster);

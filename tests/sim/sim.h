@@ -75,16 +75,17 @@ struct stored_job {
 struct store {
     struct totals_record totals;
     ARRAY(struct node_record) nodes;
-    ARRAY(struct stored_job) jobs; /* Job 1 comes first. */
+    ARRAY(struct reservation_record) reservations; /* By id, as the jobs are. */
+    ARRAY(struct stored_job) jobs;                 /* Job 1 comes first. */
 };
 
 struct tally {
-    uint64_t faults, jobs, starts, promotions, demotions, evictions, probes, grants_checked;
+    uint64_t faults, jobs, starts, promotions, demotions, evictions, probes, grants_checked, bookings;
 };
 
 struct sim {
     uint64_t seed, random;
-    bool faulty, preemption, verbose;
+    bool faulty, preemption, booking, verbose;
     size_t chasing_masters;
     enum phase phase;
     int64_t now_ms, wall_offset_ms;
@@ -143,6 +144,12 @@ void store_free(struct store *store);
 void make_cluster(struct sim *sim);
 void make_config(struct sim *sim);
 void users_step(struct sim *sim);
+struct resource_spec any_size(struct sim *sim);
+
+/* bookings.c */
+void bookings_step(struct sim *sim);
+/* Sometimes sends the job to a reservation instead of its queue. */
+void use_any_reservation(struct sim *sim, struct job_spec *spec);
 
 /* order.c: one decision of the core, checked against promises 2 and 3. */
 void schedule_one_checked(struct sim *sim);

@@ -47,6 +47,11 @@ void store_commit(struct sim *sim, const struct effects *effects)
         sim->store.totals = effects->totals;
     ARRAY_FOREACH (record, &effects->nodes)
         commit_node(&sim->store, record);
+    ARRAY_FOREACH (record, &effects->reservations) {
+        if (sim->store.reservations.count < record->head.id)
+            ARRAY_ADD(&sim->store.reservations);
+        sim->store.reservations.items[record->head.id - 1] = *record;
+    }
     ARRAY_FOREACH (record, &effects->jobs) {
         struct stored_job *job = job_of(sim, record->id);
         if (job->record.state > STATE_RUNNING)
@@ -71,6 +76,9 @@ void store_restore(struct sim *sim)
     cluster_restore_totals(sim->cluster, &sim->store.totals);
     ARRAY_FOREACH (node, &sim->store.nodes)
         rc = rc < 0 ? rc : cluster_restore_node(sim->cluster, node, &err);
+    ARRAY_FOREACH (reservation, &sim->store.reservations)
+        if (reservation->head.state == RESERVATION_BOOKED)
+            rc = rc < 0 ? rc : cluster_restore_reservation(sim->cluster, reservation, &err);
     ARRAY_FOREACH (job, &sim->store.jobs) {
         if (job->record.state > STATE_RUNNING)
             continue;
@@ -128,5 +136,6 @@ void store_free(struct store *store)
         ARRAY_FREE(&job->containers);
     }
     ARRAY_FREE(&store->jobs);
+    ARRAY_FREE(&store->reservations);
     ARRAY_FREE(&store->nodes);
 }

@@ -45,7 +45,14 @@ static void add_queue(struct sim *sim, const char *name, int64_t percent)
     if (limited && one_in(sim, 4))
         queue.maximum =
             (struct share){.form = SHARE_FRACTION, .fraction = (double)between(sim, percent, 100) / 100};
-    queue.preemptable = sim->preemption && !one_in(sim, 10);
+    queue.reservable = sim->booking && (strcmp(name, "a") == 0 || strcmp(name, "b.x") == 0);
+    queue.preemptable =
+        queue.reservable || (sim->booking && strcmp(name, "b") == 0) || (sim->preemption && !one_in(sim, 10));
+    if (queue.reservable && one_in(sim, 2)) {
+        queue.quota.max_percent = (double)between(sim, 50, 100);
+        queue.quota.average_percent = (double)between(sim, 20, 70);
+        queue.quota.window_s = between(sim, 10, 40);
+    }
     queue.fair = one_in(sim, 3);
     queue.max_master_percent = sim->chasing_masters ? 100 : (double)between(sim, 5, 50);
     queue.min_user_percent = one_in(sim, 5) ? 50 : 0;
@@ -76,7 +83,7 @@ void make_config(struct sim *sim)
         sim_fail(sim, "%s", err.message);
 }
 
-static struct resource_spec any_size(struct sim *sim)
+struct resource_spec any_size(struct sim *sim)
 {
     struct resource_spec size = {.cpu_milli = between(sim, 1, one_in(sim, 4) ? 8 : 3) * 500,
                                  .memory_bytes = between(sim, 1, one_in(sim, 4) ? 8 : 3) * 512 * MIB};
@@ -209,6 +216,8 @@ static void meddle(struct sim *sim, uint64_t id)
 
 void users_step(struct sim *sim)
 {
+    if (sim->booking)
+        bookings_step(sim);
     if (sim->phase != PHASE_DRAIN && sim->chasing_masters)
         step_chasers(sim);
     if (sim->phase != PHASE_BUSY || sim->chasing_masters)
@@ -218,6 +227,7 @@ void users_step(struct sim *sim)
         probe_headroom(sim);
     if (has_room && one_in(sim, 12)) {
         struct job_spec spec = any_job(sim);
+        use_any_reservation(sim, &spec);
         submit(sim, &spec);
     }
     if (one_in(sim, 5))

@@ -24,6 +24,14 @@ static bool set_flag_or_number(struct queue_config *queue, const char *key, doub
         queue->stopped = true;
     else if (strcmp(key, "unpreemptable") == 0)
         queue->preemptable = false;
+    else if (strcmp(key, "reservable") == 0)
+        queue->reservable = true;
+    else if (strcmp(key, "quota") == 0)
+        queue->quota.max_percent = number;
+    else if (strcmp(key, "average") == 0)
+        queue->quota.average_percent = number;
+    else if (strcmp(key, "window") == 0)
+        queue->quota.window_s = (int64_t)number;
     else if (strcmp(key, "min_user") == 0)
         queue->min_user_percent = number;
     else if (strcmp(key, "factor") == 0)
@@ -111,6 +119,7 @@ struct headroom_view headroom_of(struct world *world, struct ask ask)
 {
     struct headroom_query query = {.who.user = ask.user ? ask.user : "u",
                                    .queue = ask.queue,
+                                   .reservation = ask.reservation,
                                    .sized = ask.size != NULL,
                                    .size = spec_of(ask.size)};
     if (ask.label)

@@ -51,7 +51,8 @@ void world_settle(struct world *world)
     struct err err;
     while (cluster_wants_pass(world->cluster) || cluster_has_effects(world->cluster)) {
         cluster_schedule(world->cluster, PLACEMENTS_PER_PASS);
-        expect_success(check_books(world->cluster, &err), &err);
+        if (!world->unchecked)
+            expect_success(check_books(world->cluster, &err), &err);
         struct effects effects = cluster_take_effects(world->cluster);
         ARRAY_FOREACH (job, &effects.jobs)
             if (job->state > STATE_RUNNING)
@@ -64,7 +65,11 @@ void world_settle(struct world *world)
         }
         effects_free(&effects);
     }
+    if (world->unchecked)
+        return;
     expect_success(check_line_is_still(world->cluster, &err), &err);
+    expect_success(check_plans(world->cluster, &err), &err);
+    expect_success(check_reservations_served(world->cluster, &err), &err);
 }
 
 static void report(struct world *world, const struct node *node, struct usage lendable)
@@ -175,6 +180,7 @@ int try_submit(struct world *world, struct ask ask, uint64_t *id, struct err *er
                             .groups = &ask.group,
                             .by_admin = ask.by_admin,
                             .queue = ask.queue,
+                            .reservation = ask.reservation,
                             .class = ask.class,
                             .priority = ask.priority,
                             .count = ask.count ? ask.count : 1,

@@ -14,6 +14,7 @@ struct world {
     struct cluster *cluster;
     struct cluster_time now;
     uint64_t sessions;
+    bool unchecked;                 /* While a large cluster is set up. */
     bool deaf;                      /* Agents get no commands. */
     ARRAY(struct command) commands; /* All that were sent. */
     ARRAY(struct job_record) finished;
@@ -24,6 +25,7 @@ struct world {
 struct ask {
     const char *size, *user, *queue, *label, *group;
     enum job_class class;
+    uint64_t reservation;
     int32_t priority;
     uint32_t count;
     bool master, no_requeue, wait_for_node, by_admin;
