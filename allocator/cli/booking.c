@@ -143,11 +143,9 @@ void booking_print_refusal(const cJSON *error, const cJSON *request, bool was_ch
     char options[2 * sizeof(struct moment_text) + 32];
     text_format(options, sizeof options, "--start %s", moment_format(earliest_s, "%FT%T%z").text);
     if (field_is_set(request, "deadline")) {
-        int64_t arrival_s =
-            field_is_set(request, "arrival") ? field_integer(request, "arrival") : time(NULL) - 1;
-        text_append(
-            options, sizeof options, " --deadline %s",
-            moment_format(earliest_s + field_integer(request, "deadline") - arrival_s, "%FT%T%z").text);
+        int64_t window_s = field_integer(request, "deadline") - field_integer(request, "arrival");
+        text_append(options, sizeof options, " --deadline %s",
+                    moment_format(earliest_s + window_s, "%FT%T%z").text);
     }
     print_line(stderr, STYLE_PLAIN, "    %s", options);
 }

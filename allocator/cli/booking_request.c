@@ -62,7 +62,7 @@ static int set_in_stage(cJSON *stage, const char *name, const char *value, struc
         put_integer(stage, count ? "count" : "gang", number);
         return rc;
     }
-    if (strcasecmp(name, "for") == 0)
+    if (strcasecmp(name, "for") == 0 || strcasecmp(name, "duration") == 0)
         return put_seconds(stage, "duration_s", value, err);
     AUTO_FREE char *item = strcmp(name, "resource") == 0 ? xstrdup(value) : xasprintf("%s=%s", name, value);
     return put_resources(stage, item, err);
@@ -143,7 +143,7 @@ static int add_times(const struct invocation *call, cJSON *body, struct err *err
         return err_wrap(err, -EINVAL, "--start");
     if (start && start_s < now_s - START_LATENESS_S)
         return err_set(err, -EINVAL, "--start: %s has passed", moment_text(start_s).text);
-    if (start && (start_s > now_s || field_is_set(body, "arrival")))
+    if (field_is_set(body, "arrival") ? start != NULL : start_s > now_s || deadline)
         put_integer(body, "arrival", start_s > now_s ? start_s : now_s);
     if (deadline && moment_parse(deadline, now_s, start_s > now_s ? start_s : now_s, &deadline_s, err) < 0)
         return err_wrap(err, -EINVAL, "--deadline");
