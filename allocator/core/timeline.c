@@ -3,6 +3,18 @@
 /* Edges point all over the heap, so a large plan waits on memory unless it is asked for this far ahead. */
 enum { PREFETCH_EDGES = 16 };
 
+/* Growing bit by bit would copy a large plan several times. */
+static void make_room(struct timeline *timeline, size_t steps)
+{
+    if (steps <= timeline->starts.capacity)
+        return;
+    timeline->starts.items = xreallocarray(timeline->starts.items, steps, sizeof(int64_t));
+    timeline->starts.capacity = steps;
+    timeline->amounts.items =
+        xreallocarray(timeline->amounts.items, steps * timeline->kinds, sizeof(int64_t));
+    timeline->amounts.capacity = steps * timeline->kinds;
+}
+
 static void add_step(struct timeline *timeline, int64_t start_s, const struct resources *sum)
 {
     ARRAY_PUSH(&timeline->starts, start_s);
@@ -16,6 +28,8 @@ void timeline_fill(struct timeline *timeline, const struct edges *edges, int64_t
     struct resources sum = {0};
     int64_t start_s = from_s;
     timeline->starts.count = timeline->amounts.count = 0;
+    if (!filter.user)
+        make_room(timeline, edges->all.count + 1);
     ARRAY_FOREACH (edge, &edges->all) {
         if (edges->all.items + edges->all.count - edge > PREFETCH_EDGES)
             __builtin_prefetch(filter.user ? (const void *)edge[PREFETCH_EDGES].of

@@ -16,9 +16,11 @@ enum {
     LARGE = 10000
 };
 
+enum { SCRATCH_BYTES = 64 << 20, CACHE_LINE_BYTES = 64 };
+
 static const double TARGET_MS = 10;
-/* Ten times the plan, with room for the caches that a small plan fits in. */
-static const double GROWTH_MAX = 15;
+/* Ten times the plan, with some room for noise. */
+static const double GROWTH_MAX = 12;
 static const int64_t START_S = 1800000000;
 
 struct bench {
@@ -36,6 +38,13 @@ static double ms_now(void)
     struct timespec now;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* A daemon does other work between bookings. Without this, only the small plan would stay in the caches. */
+static void cool_caches(volatile char *scratch)
+{
+    for (size_t i = 0; i < SCRATCH_BYTES; i += CACHE_LINE_BYTES)
+        scratch[i]++;
 }
 
 static int64_t below(struct bench *bench, int64_t bound)
@@ -99,13 +108,16 @@ static struct timing measure(size_t size)
     uint64_t id;
     while (view_reservation_count(bench.cluster) < size)
         book(&bench, 60 + below(&bench, bench.span_s), (uint32_t)(1 + below(&bench, 200)), &id);
+    AUTO_FREE char *scratch = xcalloc(SCRATCH_BYTES, 1);
     double accepted[SAMPLES], refused[SAMPLES], idle[SAMPLES];
     for (size_t i = 0; i < SAMPLES; i++) {
+        cool_caches(scratch);
         double start = ms_now();
         INVARIANT(book(&bench, bench.span_s / 2, 100, &id) == 0);
         accepted[i] = ms_now() - start;
         INVARIANT(cluster_delete_reservation(bench.cluster, id, &(struct principal){0}, true,
                                              &(struct err){0}) == 0);
+        cool_caches(scratch);
         start = ms_now();
         INVARIANT(book(&bench, DAY_S, NODES * NODE_CPUS, &id) == -ENOSPC);
         refused[i] = ms_now() - start;
