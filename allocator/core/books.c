@@ -94,6 +94,7 @@ static void count(struct cluster *cluster, struct container *container, int sign
     }
     if (hold) {
         charge(container, LINE_OWN, &hold->held, sign);
+        cluster->hold_count += (size_t)sign;
         if (sign > 0)
             DL_APPEND2(hold->holds, container, hold_prev, hold_next);
         else

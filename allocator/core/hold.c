@@ -60,7 +60,7 @@ void holds_settle(struct cluster *cluster)
     while (cluster->unsettled.count > 0) {
         struct node *node = cluster->unsettled.items[--cluster->unsettled.count];
         node->unsettled = false;
-        if (node_is_open(node) && node->borrowed.of[RESOURCE_CPU] > 0)
+        if (cluster->hold_count > 0 && node_is_open(node) && node->borrowed.of[RESOURCE_CPU] > 0)
             settle(cluster, node);
     }
 }

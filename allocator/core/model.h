@@ -287,7 +287,7 @@ struct cluster {
     ARRAY(struct lane *) passed_lanes;
     bool shares_changed;    /* So every rank is stale. */
     struct lane *gatherers; /* Longest without a turn first. */
-    size_t gatherer_count;
+    size_t gatherer_count, hold_count;
     struct heap backoff;
     size_t gated_count;
     bool wants_walk[LINE_COUNT];

@@ -249,11 +249,13 @@ static bool try_donors(struct plan *plan, struct donors *donors)
 /* Taking what is merely gathered harms nobody's work. */
 static bool try_gathered(struct plan *plan)
 {
-    const struct lane *lane;
+    struct lane *lane;
     DL_FOREACH2 (plan->asker.cluster->gatherers, lane, gather_next) {
-        struct room room = node_measure(lane->gather_node, MEASURE_FREE);
-        resources_add(&room.amounts, &lane->gathered);
-        if (room_fits(&plan->asker.lane->shape->need, &room) && try_node(plan, lane->gather_node))
+        struct resources room = lane->gather_node->counted_free;
+        resources_add(&room, &lane->gathered);
+        if (resources_fit(lane_request(plan->asker.lane), &room) &&
+            victim_is_permitted(&plan->asker, (struct victim){lane, NULL}) &&
+            try_node(plan, lane->gather_node))
             return true;
     }
     return false;
