@@ -25,6 +25,7 @@ pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
 pkg_check_modules(confuse REQUIRED IMPORTED_TARGET libconfuse)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 find_library(HTTP_PARSER http_parser)
 
 # Every .c file of the calling folder, as one static library that links only what it names.
@@ -57,7 +58,7 @@ function(sublet_program name destination)
     install(TARGETS ${name} RUNTIME DESTINATION ${destination})
 endfunction()
 
-foreach(folder shared proto agent/core agent/host agent/host/shim agent/daemon
+foreach(folder shared shared/service proto agent/core agent/host agent/host/shim agent/host/spawner agent/daemon
                allocator/core allocator/config allocator/store allocator/api allocator/daemon allocator/cli)
     add_subdirectory(${folder})
 endforeach()

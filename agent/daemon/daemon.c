@@ -5,6 +5,7 @@
 #include "agent/daemon/bridge.h"
 #include "agent/daemon/output.h"
 #include "shared/log.h"
+#include "shared/service/service.h"
 #include "shared/units.h"
 
 enum {
@@ -27,7 +28,7 @@ struct daemon {
 
     uv_loop_t loop;
     uv_prepare_t before_sleep;
-    uv_timer_t sample_timer;
+    uv_timer_t sample_timer, watchdog;
     uv_poll_t host_events, memory_wakeup;
     uv_signal_t signals[COUNT_OF(handled_signals)];
 
@@ -204,6 +205,7 @@ static void reload(struct daemon *daemon)
 
 static void stop(struct daemon *daemon)
 {
+    service_stopping(&daemon->watchdog);
     link_client_stop(daemon->link);
     output_stop(&daemon->output);
     uv_close((uv_handle_t *)&daemon->before_sleep, NULL);
@@ -236,6 +238,8 @@ static int open_host(struct daemon *daemon, struct err *err)
         .state_path = settings->state_path,
         .cgroup = settings->cgroup,
         .capacity = {settings->node.capacity.cpu_milli, settings->node.capacity.memory_bytes},
+        .spawner_path = settings->spawner_path[0] ? settings->spawner_path : NULL,
+        .ask_for_scope = true,
         .allow_root = settings->allow_root,
         .output_bytes_max = settings->output_bytes_max,
         .tasks_max = settings->tasks_max,
@@ -323,6 +327,7 @@ static int serve(struct daemon *daemon, struct err *err)
         return rc;
     start_handles(daemon);
     take_sample(daemon);
+    service_ready(&daemon->loop, &daemon->watchdog);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     return 0;
 }

@@ -161,6 +161,8 @@ const struct setting agent_setting_table[SETTING_COUNT] = {
     {"label", "LABEL", parse_label, FIELD(node.labels), .help = "a label of the node; may be repeated",
      .repeats = true, .reloads = true},
     {"cgroup", "auto|off|PATH", parse_cgroup, FIELD(cgroup), .help = "where containers' cgroups go (auto)"},
+    {"spawner", "SOCKET", parse_path, FIELD(spawner_path),
+     .help = "start containers through the sublet-spawner that listens here"},
     {"lend", "on|off|watch", parse_lend, FIELD(node.lend),
      .help = "watch only reports what could be lent (on)", .reloads = true},
     {"risk", "PERCENT", parse_risk, FIELD(policy.risk), .help = "more risk keeps a smaller margin back (1%)",

@@ -12,6 +12,7 @@ struct agent_settings {
     char allocator[PATH_MAX];
     char key_path[PATH_MAX];
     char cgroup[PATH_MAX];
+    char spawner_path[PATH_MAX];
     char temp_path[PATH_MAX];
     bool allow_root;
     int64_t tasks_max;

@@ -1,1 +1,1 @@
-sublet_library(agent_host shared PkgConfig::hwloc)
+sublet_library(agent_host shared PkgConfig::hwloc PkgConfig::systemd)

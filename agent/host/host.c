@@ -7,6 +7,8 @@
 #include "agent/host/internal.h"
 #include "agent/host/kernel_file.h"
 #include "agent/host/pool.h"
+#include "agent/host/scope.h"
+#include "agent/host/spawn.h"
 #include "shared/units.h"
 
 enum { TASKS_MAX_DEFAULT = 8192 };
@@ -22,12 +24,15 @@ static int take_options(struct host *host, const struct host_options *options, s
     host->options = (struct host_options){
         .capacity = options->capacity,
         .allow_root = options->allow_root,
+        .ask_for_scope = options->ask_for_scope,
         .output_bytes_max = options->output_bytes_max ? options->output_bytes_max : GIB,
         .tasks_max = options->tasks_max ? options->tasks_max : TASKS_MAX_DEFAULT,
     };
+    host->spawner_path = options->spawner_path ? xstrdup(options->spawner_path) : NULL;
     const char *temp_path = options->temp_path ? options->temp_path : "/var/tmp";
     host->temp_path = realpath(temp_path, NULL);
-    if (!host->temp_path || access(host->temp_path, W_OK | X_OK) < 0)
+    /* Only shims write there, and with a spawner they may do what we may not. */
+    if (!host->temp_path || access(host->temp_path, host->spawner_path ? X_OK : W_OK | X_OK) < 0)
         return err_errno(err, "use %s for containers' temporary files", temp_path);
     if (strlen(host->temp_path) > TEMP_PATH_SIZE / 2 || strchr(host->temp_path, '\n'))
         return err_set(err, -ENAMETOOLONG, "the folder for temporary files needs a path of one short line");
@@ -111,12 +116,29 @@ static void describe_backend(struct host *host, const struct err *cause)
         add_caveat(host, "the number of a container's processes is not limited");
 }
 
+/* Gives the process whose cgroup the pool goes beneath: the one that starts the shims. */
+static int find_shims_parent(struct host *host, const char *choice, pid_t *pid, struct err *err)
+{
+    if (host->spawner_path)
+        return spawner_find(host->spawner_path, pid, err);
+    *pid = getpid();
+    AUTO_FREE char *name = pool_name(host->state.path);
+    struct err refusal;
+    if (host->options.ask_for_scope && strcmp(choice, "auto") == 0 && scope_enter(name, &refusal) < 0)
+        add_caveat(host, refusal.message);
+    return 0;
+}
+
 static int set_up_pool(struct host *host, const char *choice, struct err *err)
 {
     bool named = strcmp(choice, "auto") != 0 && strcmp(choice, "off") != 0;
     __attribute__((cleanup(cgroup_free))) struct cgroup parent = {0};
     struct err cause = {0};
-    int rc = pool_find_parent(named ? choice : NULL, &parent, &cause);
+    pid_t shims_parent;
+    int rc = find_shims_parent(host, choice, &shims_parent, err);
+    if (rc < 0)
+        return rc;
+    rc = pool_find_parent(shims_parent, named ? choice : NULL, &parent, &cause);
     if (rc == 0 || !named)
         rc = choose_pool(host, choice, &parent, &cause);
     if (rc < 0)
@@ -223,6 +245,7 @@ void host_close(struct host *host)
     state_close(&host->state);
     ARRAY_FREE(&host->samples);
     free(host->shim_path);
+    free(host->spawner_path);
     free(host->temp_path);
     free(host);
 }

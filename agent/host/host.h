@@ -28,6 +28,9 @@ struct host_options {
     int64_t tasks_max;        /* Processes and threads in one container. 8192. */
     const char *temp_path;    /* Holds each container's TMPDIR, so every user must reach it. /var/tmp. */
     const char *shim_path;    /* ../libexec/sublet/sublet-shim, from the running program. */
+    const char
+        *spawner_path;  /* The socket of a sublet-spawner: it starts the shims, and "auto" is its cgroup. */
+    bool ask_for_scope; /* With "auto", leave a login's cgroup for one that systemd delegates. */
 };
 
 enum host_backend { HOST_NO_CGROUPS, HOST_CGROUP1, HOST_CGROUP2 };

@@ -34,6 +34,7 @@ struct host {
     struct host_facts facts;
     struct host_options options; /* With the defaults filled in. It keeps none of the caller's strings. */
     char *shim_path;
+    char *spawner_path; /* NULL: shims are our own children. */
     char *temp_path;
     bool schedule; /* See process_class. */
 

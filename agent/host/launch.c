@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <spawn.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -11,79 +10,25 @@
 
 #include "agent/host/internal.h"
 #include "agent/host/kernel_file.h"
-#include "agent/host/shim_contract.h"
+#include "agent/host/spawn.h"
 
-/* By the number that the shim knows each by. -1 if it gets none. */
-struct shim_fds {
-    int of[SHIM_FD_END];
-};
-
-static struct shim_fds no_fds(void)
-{
-    struct shim_fds fds;
-    memset(&fds, -1, sizeof fds);
-    return fds;
-}
-
-static void close_fds(const struct shim_fds *fds)
-{
-    for (size_t i = 0; i < SHIM_FD_END; i++)
-        close_indirect(&fds->of[i]);
-}
-
-/* Returns 0 or an errno, as posix_spawn does. */
-static int arrange_fds(struct shim_fds *fds, posix_spawn_file_actions_t *actions)
-{
-    int code = 0;
-    for (int number = SHIM_FD_RECORD; number < SHIM_FD_END && code == 0; number++) {
-        int *fd = &fds->of[number];
-        if (*fd >= 0 && *fd < SHIM_FD_END) { /* It could be overwritten before its turn. */
-            AUTO_CLOSE int low = *fd;
-            *fd = fcntl(low, F_DUPFD_CLOEXEC, SHIM_FD_END);
-            if (*fd < 0)
-                return errno;
-        }
-        if (*fd >= 0)
-            code = posix_spawn_file_actions_adddup2(actions, *fd, number);
-    }
-    for (int number = 0; number < SHIM_FD_RECORD && code == 0; number++)
-        code = posix_spawn_file_actions_addopen(actions, number, "/dev/null", O_RDWR, 0);
-    return code;
-}
-
-static int spawn_shim(struct host *host, struct container *container, char *mode, struct shim_fds *fds,
+static int spawn_shim(struct host *host, struct container *container, const char *mode, struct shim_fds *fds,
                       struct err *err)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    memset(&all, -1, sizeof all); /* With sigfillset, the two that glibc reserves would be left ignored. */
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     struct record_name name = record_name(container->shown.launch.id);
-    char *arguments[] = {"sublet-shim", mode, name.text, NULL};
-    pid_t pid = 0;
-    int code = arrange_fds(fds, &actions);
-    if (code == 0)
-        code = posix_spawn(&pid, host->shim_path, &actions, &attributes, arguments, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (code != 0)
-        return err_set(err, -code, "start %s: %s", host->shim_path, strerror(code));
-
-    close_fds(fds); /* Which also leaves room for the pidfd. */
-    *fds = no_fds();
-    container->shim_pid = pid;
-    container->shim_fd = process_pidfd(pid);
-    if (container->shim_fd >= 0 && container_watch(host, container, container->shim_fd) == 0)
+    struct shim_order order = {.mode = mode, .name = name.text, .fds = fds};
+    struct spawned_shim shim;
+    int rc = host->spawner_path ? spawner_ask(host->spawner_path, order, &shim, err)
+                                : spawn_directly(host->shim_path, order, &shim, err);
+    if (rc < 0)
+        return rc;
+    container->shim_pid = shim.pid;
+    container->shim_fd = shim.pidfd;
+    if (container_watch(host, container, shim.pidfd) == 0)
         return 0;
-    int rc = err_errno(err, "watch the shim");
-    kill(pid, SHIM_SIGNAL_KILL); /* Nobody could follow it, so it must not run. */
-    waitpid(pid, NULL, 0);
+    rc = err_errno(err, "watch the shim");
+    process_signal(shim.pidfd, SHIM_SIGNAL_KILL); /* Nobody could follow it, so it must not run. */
+    waitid(P_PIDFD, (id_t)shim.pidfd, &(siginfo_t){0}, WEXITED);
     return rc;
 }
 
@@ -98,7 +43,7 @@ static int lock_record(const struct host *host, struct attempt_id id, int flags,
 
 int launch_clearing_shim(struct host *host, struct container *container, struct err *err)
 {
-    __attribute__((cleanup(close_fds))) struct shim_fds fds = no_fds();
+    __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
     container->clearing = true;
     int rc = lock_record(host, container->shown.launch.id, O_CREAT, &fds, err);
     if (rc == 0 && lseek(fds.of[SHIM_FD_RECORD], 0, SEEK_END) == 0) /* Somebody removed it. */
@@ -159,7 +104,7 @@ static struct record describe(const struct host *host, const struct host_launch 
 static int start(struct host *host, struct container *container, const struct host_program *program,
                  struct err *err)
 {
-    __attribute__((cleanup(close_fds))) struct shim_fds fds = no_fds();
+    __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
     struct attempt_id id = container->shown.launch.id;
     int rc = lock_record(host, id, O_CREAT | O_TRUNC, &fds, err);
     if (rc < 0)

@@ -18,16 +18,16 @@
 #include "shared/text.h"
 
 #define POOL_PREFIX "sublet-"
-#define LEAF "sublet.processes"
 
 enum { RETRIES_MAX = 200, RETRY_MS = 5 };
 
-int pool_find_parent(const char *path, struct cgroup *parent, struct err *err)
+int pool_find_parent(pid_t pid, const char *path, struct cgroup *parent, struct err *err)
 {
-    int rc = cgroup_locate("/proc/self", path, parent, err);
+    AUTO_FREE char *process = pid == getpid() ? xstrdup("/proc/self") : xasprintf("/proc/%d", pid);
+    int rc = cgroup_locate(process, path, parent, err);
     for (size_t i = 0; i < CONTROLLER_COUNT && parent->version == 2; i++) {
         char *name = strrchr(parent->directory[i], '/');
-        if (strcmp(name, "/" LEAF) == 0)
+        if (strcmp(name, "/" POOL_LEAF) == 0)
             *name = '\0';
     }
     return rc;
@@ -70,7 +70,7 @@ static int give_memory_controller(char *parent, struct err *err)
     AUTO_FREE char *controllers = kernel_file_read(parent, "cgroup.controllers");
     if (!list_has(controllers, "memory"))
         return err_set(err, -ENOTSUP, "the cgroup %s has not been given the memory controller", parent);
-    AUTO_FREE char *leaf = xasprintf("%s/" LEAF, parent);
+    AUTO_FREE char *leaf = xasprintf("%s/" POOL_LEAF, parent);
     for (int i = 0;; i++) { /* Again, if a process forked meanwhile. */
         int rc = kernel_file_write(parent, "cgroup.subtree_control", "+memory", err);
         if (rc != -EBUSY || i == RETRIES_MAX)
@@ -96,9 +96,9 @@ static bool has_pools(const char *parent)
 
 static void restore_parent(const char *parent)
 {
-    if (!kernel_file_exists(parent, LEAF) || has_pools(parent))
+    if (!kernel_file_exists(parent, POOL_LEAF) || has_pools(parent))
         return;
-    AUTO_FREE char *leaf = xasprintf("%s/" LEAF, parent);
+    AUTO_FREE char *leaf = xasprintf("%s/" POOL_LEAF, parent);
     kernel_file_write(parent, "cgroup.subtree_control", "-memory -cpu -pids", NULL);
     for (int i = 0; i < RETRIES_MAX && rmdir(leaf) < 0; i++)
         if (move_processes(leaf, parent, NULL) < 0)

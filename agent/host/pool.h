@@ -3,8 +3,11 @@
 
 #include "agent/host/cgroup.h"
 
-/* The cgroup to put the pool in: the given one, or the one that the agent was started in. */
-int pool_find_parent(const char *path, struct cgroup *parent, struct err *err);
+/* Where the processes of the pool's parent go, on v2. */
+#define POOL_LEAF "sublet.processes"
+
+/* The cgroup to put the pool in: the given one, or the one that the process was started in. */
+int pool_find_parent(pid_t pid, const char *path, struct cgroup *parent, struct err *err);
 /* The same for the same state folder, and different for any other. The caller frees it. */
 char *pool_name(const char *state_path);
 /* Makes it, or takes it over. It has only the controllers that can be used. A failure leaves nothing. */

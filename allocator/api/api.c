@@ -34,6 +34,7 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
     api->host = options->host;
     api->socket_path = xstrdup(options->socket_path);
     api->master_key = options->master_key;
+    api->no_own_jobs = options->no_own_jobs;
     identity_set_up(api, options->admin_token);
 
     int rc = listener_open_tcp(&api->listeners[LISTENER_TCP], api, options->address, err);

@@ -38,6 +38,7 @@ struct api_options {
     const char *socket_path;
     const char *admin_token; /* Without a line ending. Only its hash is kept. */
     struct master_key master_key;
+    bool no_own_jobs; /* Refuse jobs that would run as this process's user. */
 };
 
 /* Listens on both addresses. On failure nothing is left on the loop. */

@@ -50,6 +50,7 @@ struct api {
     char own_user[NAME_SIZE];
     uint8_t admin_token_hash[crypto_generichash_BYTES];
     struct master_key master_key;
+    bool no_own_jobs;
     struct listener listeners[LISTENER_COUNT];
     struct waiting_room room;
     struct headroom_board board;

@@ -85,6 +85,10 @@ static bool accept_job(struct request *request, const struct job_request *job, s
         return true;
     if (!identity_choose_user(request, job->spec.user, user))
         return false;
+    if (api->no_own_jobs && strcmp(user, api->own_user) == 0)
+        return reply_error(request, ERROR_INVALID_FIELD,
+                           "user: '%s' is the allocator's own account, which runs no jobs: name another user",
+                           user);
     struct job_spec spec = job->spec;
     group_list groups = groups_of(user);
     spec.user = user;

@@ -92,6 +92,25 @@ static _Noreturn void become_daemon(pid_t parent, int log_fd, const char *const 
     _exit(127);
 }
 
+static int check_installed(struct err *err)
+{
+    AUTO_FREE char *self = own_program(err);
+    if (!self)
+        return -ENOENT;
+    const char *folder = dirname(self);
+    char missing[ERR_MESSAGE_MAX] = "";
+    int count = 0;
+    for (enum local_daemon daemon = 0; daemon < LOCAL_DAEMON_COUNT; daemon++) {
+        AUTO_FREE char *program = xasprintf("%s/sublet-%s", folder, daemon_names[daemon]);
+        if (access(program, F_OK) < 0 && errno == ENOENT)
+            text_append(missing, sizeof missing, "%ssublet-%s", count++ ? " and " : "", daemon_names[daemon]);
+    }
+    if (count == 0)
+        return 0;
+    return err_set(err, -ENOENT, "this needs both daemons in %s: install the package%s %s", folder,
+                   count > 1 ? "s" : "", missing);
+}
+
 /* Both lists end with NULL. */
 static int spawn(struct local_cluster *cluster, enum local_daemon daemon, const char *const *arguments,
                  const char *const *more_arguments, struct err *err)
@@ -228,7 +247,9 @@ int local_cluster_start(struct local_cluster *cluster, const struct local_option
 
     const char *const addresses[] = {"--listen", cluster->listen, "--http", cluster->http, NULL};
     const char *const config[] = {options->config ? "--config" : NULL, options->config, NULL};
-    int rc = choose_addresses(cluster, options, err);
+    int rc = check_installed(err);
+    if (rc == 0)
+        rc = choose_addresses(cluster, options, err);
     if (rc == 0)
         rc = spawn(cluster, LOCAL_ALLOCATOR, addresses, config, err);
     if (rc == 0)

@@ -5,8 +5,15 @@
 
 enum { CONFIG_BYTES_MAX = 16 * 1024 * 1024, URL_SIZE = 512 };
 
+/* Each is empty if the file leaves it out. Padded with zeros, so that they compare as memory. */
+struct configured_addresses {
+    char listen[URL_SIZE];
+    char http[URL_SIZE];
+};
+
 struct allocator_config {
     struct cluster_config cluster;
+    struct configured_addresses addresses;
     char advertise_url[URL_SIZE]; /* Empty: the daemon works one out. */
 };
 

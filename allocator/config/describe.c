@@ -96,6 +96,10 @@ cJSON *config_describe(const struct allocator_config *config)
 
     cJSON *object = cJSON_CreateObject();
     cJSON_AddStringToObject(object, "node_timeout", duration_text(cluster.node_timeout_ms).text);
+    if (config->addresses.listen[0])
+        cJSON_AddStringToObject(object, "listen", config->addresses.listen);
+    if (config->addresses.http[0])
+        cJSON_AddStringToObject(object, "http", config->addresses.http);
     add_usage(object, "default_resources", cluster.default_request);
     add_usage(object, "min_allocation", cluster.min_allocation);
     cJSON_AddItemToObject(object, "advertise_url",

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <strings.h>
 
+#include "proto/address.h"
 #include "shared/units.h"
 
 static int set_usage(const struct setting *setting, struct err *err)
@@ -190,10 +191,18 @@ static int add_weight(const struct setting *setting, struct err *err)
     return rc < 0 ? err_wrap(err, rc, "%s", user) : 0;
 }
 
+static int set_address(const struct setting *setting, struct err *err)
+{
+    text_copy(setting->field, URL_SIZE, setting->text);
+    return address_parse(setting->text, &(struct address){0}, err);
+}
+
 #define TOP(field) offsetof(struct allocator_config, field)
 #define QUEUE(field) offsetof(struct queue_config, field)
 
 const struct key top_keys[] = {
+    {"listen", set_address, TOP(addresses.listen), KEY_SINGLE},
+    {"http", set_address, TOP(addresses.http), KEY_SINGLE},
     {"node_timeout", set_node_timeout, TOP(cluster.node_timeout_ms), KEY_SINGLE},
     {"default_resources", set_usage, TOP(cluster.default_request), KEY_SINGLE},
     {"min_allocation", set_usage, TOP(cluster.min_allocation), KEY_SINGLE},

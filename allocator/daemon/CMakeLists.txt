@@ -1,1 +1,1 @@
-sublet_program(sublet-allocator bin allocator_api allocator_core allocator_store proto sublet-config_code)
+sublet_program(sublet-allocator bin allocator_api allocator_core allocator_store proto service sublet-config_code)

@@ -11,6 +11,7 @@
 #include "allocator/daemon/state_folder.h"
 #include "proto/address.h"
 #include "shared/log.h"
+#include "shared/service/service.h"
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
@@ -27,7 +28,7 @@ struct daemon {
 
     uv_prepare_t turn;
     uv_idle_t stay_awake; /* While it is active, the loop polls without sleeping. */
-    uv_timer_t tick;
+    uv_timer_t tick, watchdog;
     uv_signal_t signals[COUNT_OF(handled_signals)];
 
     enum { SERVING, COMMITTING_LAST, READY_TO_CLOSE, CLOSED } phase;
@@ -76,6 +77,7 @@ static int send_now(void *context, uint64_t session, const struct message *messa
 static void close_all(struct daemon *daemon)
 {
     daemon->phase = CLOSED;
+    service_stopping(&daemon->watchdog);
     api_stop(daemon->api);
     agents_stop(&daemon->agents);
     store_close(daemon->store);
@@ -126,6 +128,8 @@ static int configure(struct daemon *daemon, struct err *err)
     cluster_config_free(&config.cluster);
     if (rc < 0)
         return err_wrap(err, rc, "%s", daemon->options->config);
+    if (memcmp(&config.addresses, &daemon->options->configured, sizeof config.addresses) != 0)
+        log_warning("only a restart changes listen and http");
     text_copy(daemon->masters.advertised_url, sizeof daemon->masters.advertised_url, config.advertise_url);
     request_turn(daemon);
     return 0;
@@ -205,6 +209,7 @@ static int start_api(struct daemon *daemon, struct api_host host, struct err *er
         .socket_path = daemon->folder.socket_path,
         .admin_token = daemon->folder.admin_token,
         .master_key = daemon->masters.key,
+        .no_own_jobs = daemon->options->no_own_jobs,
     };
     return api_start(&options, &daemon->api, err);
 }
@@ -247,6 +252,8 @@ int daemon_run(const struct options *options, struct err *err)
     else
         log_info("sublet-allocator " SUBLET_VERSION " is ready: agents on %s, HTTP on %s and %s",
                  options->listen, options->http, daemon.folder.socket_path);
+    if (rc == 0)
+        service_ready(&daemon.loop, &daemon.watchdog);
 
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon.loop);

@@ -27,7 +27,7 @@ int main(int count, char **arguments)
     /* A closed connection and a limit on file size are errors to handle, not reasons to die. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    if (daemon_run(&options, &err) < 0) {
+    if (options_complete(&options, &err) < 0 || daemon_run(&options, &err) < 0) {
         log_error("%s", err.message);
         return 1;
     }

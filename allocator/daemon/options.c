@@ -18,16 +18,17 @@ const char options_help[] =
     "\n"
     "  --state DIR         Holds the database, join.key, admin.token and sublet.sock.\n"
     "                      Created if it is missing.\n"
-    "  --config FILE       Settings. SIGHUP reads the file again.\n"
+    "  --config FILE       Settings; flags win. SIGHUP reads the file again.\n"
     "  --listen ADDR:PORT  Where agents connect (default " DEFAULT_LISTEN ").\n"
     "  --http ADDR:PORT    Where HTTP is served (default " DEFAULT_HTTP ").\n"
+    "  --no-own-jobs       Run no job as this process's user, for a system account.\n"
     "  --help, --version\n"
     "\n"
     "SIGTERM or SIGINT stops it and leaves containers running.\n";
 
 static int check_address(const char *flag, const char *text, struct err *err)
 {
-    int rc = address_parse(text, &(struct address){0}, err);
+    int rc = text ? address_parse(text, &(struct address){0}, err) : 0;
     return rc < 0 ? err_wrap(err, rc, "%s", flag) : 0;
 }
 
@@ -42,15 +43,12 @@ static int check(const struct options *options, struct err *err)
 int options_parse(int count, char **arguments, struct options *out, struct err *err)
 {
     static const struct option flags[] = {
-        {"state", required_argument, NULL, 's'},
-        {"config", required_argument, NULL, 'c'},
-        {"listen", required_argument, NULL, 'l'},
-        {"http", required_argument, NULL, 'w'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {0},
+        {"state", required_argument, NULL, 's'},  {"config", required_argument, NULL, 'c'},
+        {"listen", required_argument, NULL, 'l'}, {"http", required_argument, NULL, 'w'},
+        {"no-own-jobs", no_argument, NULL, 'o'},  {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},      {0},
     };
-    *out = (struct options){.listen = DEFAULT_LISTEN, .http = DEFAULT_HTTP};
+    *out = (struct options){0};
     for (int flag, at = optind; (flag = getopt_long(count, arguments, "+:h", flags, NULL)) != -1;
          at = optind) {
         switch (flag) {
@@ -65,6 +63,9 @@ int options_parse(int count, char **arguments, struct options *out, struct err *
             break;
         case 'w':
             out->http = optarg;
+            break;
+        case 'o':
+            out->no_own_jobs = true;
             break;
         case 'h':
             out->action = ACTION_HELP;
@@ -81,4 +82,21 @@ int options_parse(int count, char **arguments, struct options *out, struct err *
     if (optind < count)
         return err_set(err, -EINVAL, "unexpected argument '%s'", arguments[optind]);
     return check(out, err);
+}
+
+int options_complete(struct options *options, struct err *err)
+{
+    if (options->config) {
+        struct allocator_config config;
+        int rc = config_read(options->config, &config, err);
+        if (rc < 0)
+            return rc;
+        options->configured = config.addresses;
+        cluster_config_free(&config.cluster);
+    }
+    if (!options->listen)
+        options->listen = options->configured.listen[0] ? options->configured.listen : DEFAULT_LISTEN;
+    if (!options->http)
+        options->http = options->configured.http[0] ? options->configured.http : DEFAULT_HTTP;
+    return 0;
 }

@@ -155,7 +155,7 @@ static void the_pool_goes_beneath_a_named_cgroup(void **state)
     struct rig *rig = rig_open(state);
     struct cgroup parent;
     struct err err;
-    assert_int_equal(pool_find_parent(NULL, &parent, &err), 0);
+    assert_int_equal(pool_find_parent(getpid(), NULL, &parent, &err), 0);
     AUTO_FREE char *named = xasprintf("%s/%s", parent.directory[CONTROLLER_MEMORY], basename(rig->folder));
     cgroup_free(&parent);
     void *other_state = named;

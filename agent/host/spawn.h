@@ -1,0 +1,39 @@
+/* Starting a shim: as the caller's child, or as the child of sublet-spawner, which lives in another systemd
+ * unit. Namespaces, system call filters and no_new_privs pass to every descendant and cannot be shed, so that
+ * is the only way for a confined agent to start jobs that are not confined. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/host/record.h"
+#include "agent/host/shim_contract.h"
+
+/* By the number that the shim knows each by. -1 if it gets none. */
+struct shim_fds {
+    int of[SHIM_FD_END];
+};
+
+struct shim_fds shim_fds_none(void);
+void shim_fds_close(const struct shim_fds *fds);
+
+struct shim_order {
+    const char *mode;
+    const char *name;
+    struct shim_fds *fds; /* Closed and emptied once the shim has them. */
+};
+
+struct spawned_shim {
+    pid_t pid;
+    int pidfd;
+};
+
+int spawn_directly(const char *shim_path, struct shim_order order, struct spawned_shim *shim,
+                   struct err *err);
+
+/* The agent's side. */
+int spawner_find(const char *socket_path, pid_t *spawner, struct err *err);
+int spawner_ask(const char *socket_path, struct shim_order order, struct spawned_shim *shim, struct err *err);
+
+/* The spawner's side. It serves only its own user, and one order for each connection. */
+int spawner_listen(const char *socket_path, struct err *err);
+void spawner_answer(int listener, const char *shim_path);

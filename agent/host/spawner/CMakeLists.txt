@@ -1,0 +1,1 @@
+sublet_program(sublet-spawner libexec/sublet agent_host)

@@ -1,0 +1,1 @@
+sublet_library(service PkgConfig::uv PkgConfig::systemd)
