@@ -34,8 +34,8 @@ def test_daemons_report_to_systemd(cluster, which):
 
 def start_as_packaged(cluster):
     cluster.config.write_text(f'listen = "{cluster.link_address}"\nhttp = "127.0.0.1:{cluster.http_port}"\n')
-    cluster.allocator = cluster.daemon("allocator", "sublet-allocator",
-                                       ["--state", cluster.state, "--config", cluster.config, "--no-own-jobs"])
+    flags = ["--state", cluster.state, "--config", cluster.config, "--no-own-jobs"]
+    cluster.allocator = cluster.daemon("allocator", "sublet-allocator", flags)
     cluster.allocator.start()
     wait_for(lambda: "is ready" in cluster.allocator.log, "the allocator to serve")
 
