@@ -127,6 +127,7 @@ enum message_kind {
     MESSAGE_ENDED,
     MESSAGE_STARVED, /* This borrower has starved for longer than it has usefully run. Repeated while so. */
     MESSAGE_OUTPUT,
+    MESSAGE_HEALTH, /* The result of the latest health check. */
     /* From the allocator. */
     MESSAGE_WELCOME,
     MESSAGE_REFUSED, /* Answers HELLO instead of WELCOME. */
@@ -153,6 +154,9 @@ struct message {
         } ended;
         struct attempt_id starved;
         struct output output;
+        struct {
+            char problem[DETAIL_SIZE]; /* Empty: none. */
+        } health;
         struct {
             char cause[DETAIL_SIZE];
         } refused;

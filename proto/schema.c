@@ -141,6 +141,8 @@ static const struct field output[] = {
     {0},
 };
 
+static const struct field health[] = {{"problem", FIELD_SENTENCE, IN_MESSAGE(health.problem)}, {0}};
+
 static const struct field welcome[] = {{0}};
 
 static const struct field refused[] = {{"cause", FIELD_SENTENCE, IN_MESSAGE(refused.cause)}, {0}};
@@ -188,17 +190,11 @@ static const struct field read_output[] = {
 };
 
 const struct message_schema message_schemas[MESSAGE_KIND_COUNT] = {
-    [MESSAGE_HELLO] = {"hello", hello},
-    [MESSAGE_REPORT] = {"report", report},
-    [MESSAGE_STARTED] = {"started", started},
-    [MESSAGE_ENDED] = {"ended", ended},
-    [MESSAGE_STARVED] = {"starved", starved},
-    [MESSAGE_OUTPUT] = {"output", output},
-    [MESSAGE_WELCOME] = {"welcome", welcome},
-    [MESSAGE_REFUSED] = {"refused", refused},
-    [MESSAGE_LAUNCH] = {"launch", launch},
-    [MESSAGE_RECLASS] = {"reclass", reclass},
-    [MESSAGE_STOP] = {"stop", stop},
-    [MESSAGE_FORGET] = {"forget", forget},
-    [MESSAGE_READ_OUTPUT] = {"read_output", read_output},
+    [MESSAGE_HELLO] = {"hello", hello},       [MESSAGE_REPORT] = {"report", report},
+    [MESSAGE_STARTED] = {"started", started}, [MESSAGE_ENDED] = {"ended", ended},
+    [MESSAGE_STARVED] = {"starved", starved}, [MESSAGE_OUTPUT] = {"output", output},
+    [MESSAGE_HEALTH] = {"health", health},    [MESSAGE_WELCOME] = {"welcome", welcome},
+    [MESSAGE_REFUSED] = {"refused", refused}, [MESSAGE_LAUNCH] = {"launch", launch},
+    [MESSAGE_RECLASS] = {"reclass", reclass}, [MESSAGE_STOP] = {"stop", stop},
+    [MESSAGE_FORGET] = {"forget", forget},    [MESSAGE_READ_OUTPUT] = {"read_output", read_output},
 };

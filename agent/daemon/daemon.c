@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "agent/daemon/bridge.h"
+#include "agent/daemon/health.h"
 #include "agent/daemon/output.h"
 #include "shared/log.h"
 #include "shared/service/service.h"
@@ -25,6 +26,7 @@ struct daemon {
     struct agent *core;
     struct link_client *link;
     struct output_service output;
+    struct health_service health;
 
     uv_loop_t loop;
     uv_prepare_t before_sleep;
@@ -158,6 +160,7 @@ static void on_session_down(void *context, const char *cause)
     daemon->joined = false;
     agent_session_down(daemon->core);
     output_drop_requests(&daemon->output);
+    health_set_welcomed(&daemon->health, false);
 }
 
 static void on_message(void *context, const struct message *message)
@@ -173,6 +176,7 @@ static void on_message(void *context, const struct message *message)
     } else if (message->kind == MESSAGE_WELCOME) {
         daemon->joined = true;
         daemon->session_trouble = (struct err){0};
+        health_set_welcomed(&daemon->health, true);
         log_info("joined the allocator at %s", daemon->settings.allocator);
     }
 }
@@ -208,6 +212,7 @@ static void stop(struct daemon *daemon)
     service_stopping(&daemon->watchdog);
     link_client_stop(daemon->link);
     output_stop(&daemon->output);
+    health_stop(&daemon->health);
     uv_close((uv_handle_t *)&daemon->before_sleep, NULL);
     uv_close((uv_handle_t *)&daemon->sample_timer, NULL);
     uv_close((uv_handle_t *)&daemon->host_events, NULL);
@@ -294,6 +299,8 @@ static void start_handles(struct daemon *daemon)
     daemon->output = (struct output_service){
         .host = daemon->host, .core = daemon->core, .settings = &daemon->settings, .link = daemon->link};
     output_start(&daemon->output, &daemon->loop);
+    daemon->health = (struct health_service){.settings = &daemon->settings, .link = daemon->link};
+    health_start(&daemon->health, &daemon->loop);
 }
 
 static int serve(struct daemon *daemon, struct err *err)

@@ -97,6 +97,12 @@ static int parse_duration(const char *text, void *field, struct err *err)
     return duration_parse(text, field, err);
 }
 
+static int parse_period(const char *text, void *field, struct err *err)
+{
+    int rc = duration_parse(text, field, err);
+    return rc == 0 && *(int64_t *)field == 0 ? err_set(err, -ERANGE, "it must be more than 0") : rc;
+}
+
 static int parse_count(const char *text, void *field, struct err *err)
 {
     return integer_parse(text, 1, 4 * 1024 * 1024 /* The kernel's most pids. */, field, err);
@@ -173,6 +179,12 @@ const struct setting agent_setting_table[SETTING_COUNT] = {
      .help = "borrowers' requests as a multiple of capacity, at most (4)", .reloads = true},
     {"grace", "TIME", parse_duration, FIELD(policy.grace_ms), .help = "from SIGTERM to SIGKILL (10s)",
      .reloads = true},
+    {"health-check", "COMMAND", parse_path, FIELD(health_check),
+     .help = "a shell command; the node drains while it fails"},
+    {"health-interval", "TIME", parse_period, FIELD(health_interval_ms),
+     .help = "from one health check to the next (1m)"},
+    {"health-timeout", "TIME", parse_period, FIELD(health_timeout_ms),
+     .help = "a health check that takes longer has failed (30s)"},
     {"allow-root", NULL, parse_switch, FIELD(allow_root), .help = "run root's jobs too"},
     {"temp", "DIR", parse_path, FIELD(temp_path), .help = "where containers' TMPDIRs go (/var/tmp)"},
     {"max-tasks", "N", parse_count, FIELD(tasks_max),

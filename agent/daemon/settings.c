@@ -120,6 +120,8 @@ static int name_after_host(char name[NAME_SIZE], struct err *err)
 int agent_settings_read(int argc, char **argv, struct agent_settings *settings, struct err *err)
 {
     *settings = (struct agent_settings){.cgroup = "auto",
+                                        .health_interval_ms = 60 * 1000,
+                                        .health_timeout_ms = 30 * 1000,
                                         .output_keep_ms = INT64_C(7) * 24 * 3600 * 1000,
                                         .output_keep_bytes = 10 * GIB,
                                         .node = {.lend = LEND_ON, .max_ratio_percent = 400},

@@ -14,6 +14,8 @@ struct agent_settings {
     char cgroup[PATH_MAX];
     char spawner_path[PATH_MAX];
     char temp_path[PATH_MAX];
+    char health_check[PATH_MAX];
+    int64_t health_interval_ms, health_timeout_ms;
     bool allow_root;
     int64_t tasks_max;
     int64_t output_bytes_max;

@@ -48,6 +48,13 @@ static void render_node(cJSON *object, const struct resource_names *names, const
     const struct node_description *description = node->description;
     render_text(object, "name", description->name);
     render_text(object, "state", node_state_names[node->state]);
+    if (node->drained_by == DRAIN_NONE) {
+        cJSON_AddNullToObject(object, "drain");
+    } else {
+        cJSON *drain = cJSON_AddObjectToObject(object, "drain");
+        render_text(drain, "cause", drain_cause_names[node->drained_by]);
+        render_text(drain, "reason", node->drain_reason);
+    }
     cJSON_AddBoolToObject(object, "connected", node->session != 0);
     render_number(object, "silent_seconds", true, (double)node->silent_ms / 1000);
     render_text(object, "version", description->version);

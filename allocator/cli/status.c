@@ -151,6 +151,8 @@ static struct description node_remarks(const cJSON *node)
     cJSON_ArrayForEach (item, labels)
         if (cJSON_IsString(item))
             text_append(out.text, sizeof out.text, " %s", item->valuestring);
+    if (field_is_set(node, "drain"))
+        text_append(out.text, sizeof out.text, " (%s)", field_text(node, "drain.reason"));
     return out;
 }
 

@@ -1,6 +1,7 @@
 /* How an attempt begins, and what follows from the way it ends. */
 #include "allocator/core/books.h"
 #include "allocator/core/container.h"
+#include "allocator/core/drain.h"
 #include "allocator/core/effects.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
@@ -66,7 +67,7 @@ static enum run_state outcome_of(const struct container *container, const struct
     case END_DECLINED:
         return STATE_PENDING;
     case END_NODE_FAULT:
-        return container->record.node_faults < NODE_FAULTS_MAX ? STATE_PENDING : STATE_FAILED;
+        return container->record.node_faults <= NODE_FAULTS_MAX ? STATE_PENDING : STATE_FAILED;
     case END_EVICTED:
     case END_NODE_LOST:
     case END_SUPERSEDED:
@@ -126,6 +127,8 @@ void container_ended(struct cluster *cluster, struct container *container, const
     struct container_record *record = &container->record;
     struct node *node = container->node;
     struct event_subject subject = {.container = container, .node = node};
+    if (end->reason == END_NODE_FAULT)
+        record->node_faults += node_failed_launch(cluster, container, end->detail);
     enum run_state outcome = outcome_of(container, end);
 
     books_remove(cluster, container);
@@ -135,7 +138,6 @@ void container_ended(struct cluster *cluster, struct container *container, const
     record->end = *end;
     record->ended_ms = cluster->now.wall_ms;
     record->stopping = END_NONE;
-    record->node_faults += end->reason == END_NODE_FAULT;
     if (outcome == STATE_CANCELLED)
         record->end.reason = END_CANCELLED;
     if (record->end.reason == END_EVICTED) {

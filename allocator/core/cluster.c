@@ -1,5 +1,6 @@
 /* The cluster's life, its configuration and the passing of time. */
 #include "allocator/core/container.h"
+#include "allocator/core/drain.h"
 #include "allocator/core/effects.h"
 #include "allocator/core/job.h"
 #include "allocator/core/line.h"
@@ -101,6 +102,7 @@ void cluster_tick(struct cluster *cluster)
     nodes_check_silence(cluster);
     reservations_follow(cluster);
     plans_assess_risk(cluster, cluster->node_counts[NODE_LOST] > lost_before);
+    nodes_end_rests(cluster);
     containers_end_backoffs(cluster);
     if (cluster->walk_again_ms && now_ms >= cluster->walk_again_ms) {
         cluster->walk_again_ms = 0;

@@ -124,6 +124,12 @@ int cluster_release_container(struct cluster *cluster, uint64_t job_id, uint32_t
 /* Cancels those that wait to start, but never the master. Gives how many. */
 int cluster_release_pending(struct cluster *cluster, uint64_t job_id, uint32_t *released, struct err *err);
 
+/* These three give -ENOENT for an unknown node. A drained node keeps its containers and takes no new ones. */
+int cluster_drain_node(struct cluster *cluster, const char *name, const char *reason, struct err *err);
+int cluster_resume_node(struct cluster *cluster, const char *name, struct err *err);
+/* Frees the name, and ends its attempts as lost. -EBUSY: its agent is still heard from. */
+int cluster_remove_node(struct cluster *cluster, const char *name, struct err *err);
+
 /* A message from the authenticated holder of `key`. Session ids are nonzero and never reused. HELLO binds the
  * session to a node and ends that node's earlier session. On an error, log it and close the session; for a
  * HELLO, first send the cause in MESSAGE_REFUSED. MESSAGE_OUTPUT is the shell's business. */

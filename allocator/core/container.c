@@ -1,6 +1,7 @@
 #include "allocator/core/container.h"
 
 #include "allocator/core/books.h"
+#include "allocator/core/drain.h"
 #include "allocator/core/effects.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
@@ -103,6 +104,7 @@ void container_started(struct cluster *cluster, struct container *container, int
     if (first)
         job->record.started_ms = cluster->now.wall_ms;
     container->record.pid = pid;
+    node_launched(container);
     books_count_running(cluster, container);
     if (first && job->record.master)
         line_update_job(cluster, job);

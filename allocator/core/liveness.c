@@ -49,6 +49,11 @@ void node_disconnect(struct cluster *cluster, struct node *node)
     node->reporting = false;
     node->report.launches_seen = 0;
     node->unreflected.count = node->strays.count = 0;
+    node_give_up_holds(cluster, node);
+}
+
+void node_give_up_holds(struct cluster *cluster, struct node *node)
+{
     while (node->holds)
         container_revoke(cluster, node->holds, "");
     if (node->gatherer)
@@ -66,11 +71,8 @@ void container_lost(struct cluster *cluster, struct container *container, const 
     job_settle(cluster, job);
 }
 
-static void end_attempts(struct cluster *cluster, struct node *node, bool only_cancelled)
+static void end_attempts(struct cluster *cluster, struct node *node, bool only_cancelled, const char *why)
 {
-    char why[64];
-    text_format(why, sizeof why, "has been silent for %s",
-                duration_text(cluster->now.monotonic_ms - node->heard_ms).text);
     struct attempt_ids attempts = node_attempts(node);
     ARRAY_FOREACH (id, &attempts.ids) {
         struct container *container = node_attempt(cluster, node, *id);
@@ -80,6 +82,14 @@ static void end_attempts(struct cluster *cluster, struct node *node, bool only_c
     ARRAY_FREE(&attempts.ids);
 }
 
+static void end_silent_attempts(struct cluster *cluster, struct node *node, bool only_cancelled)
+{
+    char why[64];
+    text_format(why, sizeof why, "has been silent for %s",
+                duration_text(cluster->now.monotonic_ms - node->heard_ms).text);
+    end_attempts(cluster, node, only_cancelled, why);
+}
+
 static void lose(struct cluster *cluster, struct node *node)
 {
     node_disconnect(cluster, node);
@@ -87,7 +97,7 @@ static void lose(struct cluster *cluster, struct node *node)
     save_node(cluster, node);
     log_event(cluster, EVENT_NODE_LOST, (struct event_subject){.node = node}, "silent for %s",
               duration_text(cluster->now.monotonic_ms - node->heard_ms).text);
-    end_attempts(cluster, node, true);
+    end_silent_attempts(cluster, node, true);
 }
 
 static void write_off(struct cluster *cluster, struct node *node)
@@ -95,7 +105,16 @@ static void write_off(struct cluster *cluster, struct node *node)
     DL_DELETE(cluster->by_silence, node);
     cluster->live_node_count--;
     node->written_off = true;
-    end_attempts(cluster, node, false);
+    end_silent_attempts(cluster, node, false);
+}
+
+void node_abandon(struct cluster *cluster, struct node *node, const char *why)
+{
+    node_disconnect(cluster, node);
+    node_set_state(cluster, node, NODE_LOST);
+    end_attempts(cluster, node, false, why);
+    if (!node->written_off)
+        write_off(cluster, node);
 }
 
 void nodes_check_silence(struct cluster *cluster)

@@ -6,6 +6,9 @@
 void node_heard(struct cluster *cluster, struct node *node);
 /* Ends its session, if any. Its containers stay; room held there is given up. */
 void node_disconnect(struct cluster *cluster, struct node *node);
+void node_give_up_holds(struct cluster *cluster, struct node *node);
+/* Treats it as lost for good, at once. `why` follows its name in a sentence. */
+void node_abandon(struct cluster *cluster, struct node *node, const char *why);
 void nodes_check_silence(struct cluster *cluster);
 /* Ends an attempt whose fate is unknown. May free the container and its job. */
 void container_lost(struct cluster *cluster, struct container *container, const char *why);

@@ -34,6 +34,13 @@ struct saved_slot {
     size_t position;
 };
 
+/* Launches that have failed on a node since the last that did not. */
+struct node_faults {
+    uint32_t strikes;
+    size_t job_count;
+    uint64_t jobs[3]; /* So many different ones drain it. */
+};
+
 struct node {
     struct room capacity;
     struct resources owned, held, borrowed; /* Requests, from launch to end. */
@@ -44,9 +51,10 @@ struct node {
 
     uint64_t session;
     int64_t heard_ms;
-    bool reporting;   /* Its last report is fresh. */
-    bool quiet;       /* Still connected, but silent for too long to be given work. */
-    bool written_off; /* Lost, and its containers have been requeued. */
+    bool reporting;        /* Its last report is fresh. */
+    bool quiet;            /* Still connected, but silent for too long to be given work. */
+    bool written_off;      /* Lost, and its containers have been requeued. */
+    int64_t rest_until_ms; /* After a failed launch. 0: it does not rest. */
     struct report report;
     ARRAY(struct usage) unreflected; /* Launches that no report reflects yet, oldest first. */
     ARRAY(struct attempt_id) strays; /* Superseded attempts that are still dying there. */
@@ -61,6 +69,7 @@ struct node {
     struct resources counted_free;
     struct node *prev, *next; /* In order of heard_ms. */
     UT_hash_handle by_session;
+    struct node_faults faults;
     struct node_record record;
 };
 
@@ -132,6 +141,8 @@ struct batch {
         struct ticket ticket;
     } standing[LINE_COUNT];
     struct saved_slot saved;
+    uint64_t failed_on; /* The serial of the last node that could not launch one of them. */
+    bool failed_widely, has_started;
     struct batch *prev, *next;
 };
 
@@ -261,6 +272,7 @@ struct cluster {
     struct node *sessions;
     struct node *by_silence; /* Longest silent first; not those written off. */
     size_t live_node_count;  /* The length of that list. */
+    size_t resting_count;
     uint64_t node_counts[NODE_STATE_COUNT];
     struct load_view load;
     struct resources free; /* On nodes that take work. */

@@ -33,7 +33,7 @@ static struct node *node_create(struct cluster *cluster, const struct node_recor
     node->record = *record;
     node->written_off = true; /* Until it is heard from. */
     for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
-        node->entries[measure].serial = cluster->nodes.count + 1;
+        node->entries[measure].serial = cluster->descriptions;
     size_t position = node_position(cluster, record->description.name);
     ARRAY_ADD(&cluster->nodes);
     struct node **slot = &cluster->nodes.items[position];
@@ -72,6 +72,31 @@ void node_destroy(struct node *node)
     ARRAY_FREE(&node->unreflected);
     ARRAY_FREE(&node->strays);
     free(node);
+}
+
+static size_t list_without(struct node **nodes, size_t count, const struct node *node)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i] != node)
+            nodes[kept++] = nodes[i];
+    return kept;
+}
+
+void node_forget(struct cluster *cluster, struct node *node)
+{
+    INVARIANT(node->written_off && !node->containers && !node->holds && !node->gatherer);
+    for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
+        room_index_remove(&cluster->indexes[measure], &node->entries[measure]);
+        cluster->stale[measure].count =
+            list_without(cluster->stale[measure].items, cluster->stale[measure].count, node);
+    }
+    cluster->unsettled.count = list_without(cluster->unsettled.items, cluster->unsettled.count, node);
+    cluster->nodes.count = list_without(cluster->nodes.items, cluster->nodes.count, node);
+    cluster->node_counts[node->record.state]--;
+    cluster->resting_count -= node->rest_until_ms != 0;
+    cluster->descriptions++;
+    node_destroy(node);
 }
 
 void node_set_state(struct cluster *cluster, struct node *node, enum node_state state)

@@ -11,7 +11,8 @@ static inline const char *node_name(const struct node *node)
 /* Whether it may be given work now. */
 static inline bool node_is_open(const struct node *node)
 {
-    return node->session && !node->quiet && node->record.state == NODE_READY && node->strays.count == 0;
+    return node->session && !node->quiet && !node->rest_until_ms && node->record.state == NODE_READY &&
+           node->strays.count == 0;
 }
 
 /* The position of the first node whose name is not before this one. */
@@ -21,6 +22,8 @@ struct node *node_named(const struct cluster *cluster, const char *name);
 int node_describe(struct cluster *cluster, const struct node_record *record, struct node **out,
                   struct err *err);
 void node_destroy(struct node *node);
+/* Takes an abandoned node out of the cluster, and frees it. */
+void node_forget(struct cluster *cluster, struct node *node);
 void node_set_state(struct cluster *cluster, struct node *node, enum node_state state);
 
 /* Call after any change to a node's fields; `node_gained_room` if guaranteed room may have grown. */

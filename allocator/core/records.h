@@ -10,6 +10,7 @@ enum { QUEUE_NAME_SIZE = 128, NODE_KEY_SIZE = 32, JOB_LABELS_MAX = 8 };
 enum job_class { CLASS_FLEXIBLE, CLASS_GUARANTEED, CLASS_OPPORTUNISTIC, CLASS_COUNT };
 enum run_state { STATE_PENDING, STATE_RUNNING, STATE_SUCCEEDED, STATE_FAILED, STATE_CANCELLED, STATE_COUNT };
 enum node_state { NODE_READY, NODE_DRAINING, NODE_LOST, NODE_STATE_COUNT };
+enum drain_cause { DRAIN_NONE, DRAIN_ADMIN, DRAIN_HEALTH_CHECK, DRAIN_LAUNCH_FAULTS, DRAIN_CAUSE_COUNT };
 
 enum event_kind {
     EVENT_SUBMITTED,
@@ -24,6 +25,9 @@ enum event_kind {
     EVENT_NODE_JOINED,
     EVENT_NODE_LOST,
     EVENT_RESERVATION, /* One was booked, changed, deleted, ended, put at risk or made safe. */
+    EVENT_NODE_DRAINED,
+    EVENT_NODE_RESUMED,
+    EVENT_NODE_REMOVED,
     EVENT_KIND_COUNT,
 };
 
@@ -31,9 +35,12 @@ static const char *const job_class_names[CLASS_COUNT] = {"flexible", "guaranteed
 static const char *const run_state_names[STATE_COUNT] = {"pending", "running", "succeeded", "failed",
                                                          "cancelled"};
 static const char *const node_state_names[NODE_STATE_COUNT] = {"ready", "draining", "lost"};
+static const char *const drain_cause_names[DRAIN_CAUSE_COUNT] = {"none", "admin", "health_check",
+                                                                 "launch_faults"};
 static const char *const event_kind_names[EVENT_KIND_COUNT] = {
-    "submitted", "started", "held",     "promoted",    "demoted",   "evicted",
-    "requeued",  "ended",   "finished", "node_joined", "node_lost", "reservation"};
+    "submitted", "started",     "held",         "promoted",     "demoted",
+    "evicted",   "requeued",    "ended",        "finished",     "node_joined",
+    "node_lost", "reservation", "node_drained", "node_resumed", "node_removed"};
 
 struct job_counts {
     uint32_t pending, guaranteed, opportunistic, succeeded, failed, cancelled;
@@ -89,6 +96,9 @@ struct node_record {
     struct node_description description;
     uint8_t key[NODE_KEY_SIZE]; /* The public key that owns this name. */
     enum node_state state;
+    enum drain_cause drained_by; /* Stays while it is lost. */
+    char drain_reason[DETAIL_SIZE];
+    bool removed; /* Then the stored record goes. */
 };
 
 enum { STAGES_MAX = 16, SLOTS_MAX = 256 };

@@ -87,6 +87,7 @@ int cluster_restore_container(struct cluster *cluster, const struct container_re
                        record->id.index, record->id.job);
     struct container *container = container_create(cluster, batch, record);
     container->node = node;
+    batch->has_started |= record->state == STATE_RUNNING;
     /* Start times keep the order of work at risk. */
     container->launch_serial = (uint64_t)record->started_ms;
     if (container->launch_serial > cluster->launch_serial)

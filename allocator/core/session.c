@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "allocator/core/container.h"
+#include "allocator/core/drain.h"
 #include "allocator/core/effects.h"
 #include "allocator/core/job.h"
 #include "allocator/core/liveness.h"
@@ -127,14 +128,16 @@ static int on_hello(struct cluster *cluster, uint64_t session, const uint8_t key
         return err_set(
             err, -EACCES,
             "the name '%s' belongs to an agent with another key: use that agent's state folder, or "
-            "another --name",
-            hello->node->name);
+            "another --name, or free the name with 'sublet node remove %s'",
+            hello->node->name, hello->node->name);
     if (hello->node->capacity.cpu_milli <= 0 || hello->node->capacity.memory_bytes <= 0)
         return err_set(err, -EINVAL, "a node needs some CPU and some memory");
     bool same_epoch = node && strcmp(node->record.description.epoch, hello->node->epoch) == 0;
     bool joins = !node || node->record.state == NODE_LOST;
 
     struct node_record record = {.description = *hello->node, .state = NODE_READY};
+    if (node && node->record.drained_by != DRAIN_NONE)
+        record.state = NODE_DRAINING;
     memcpy(record.key, key, NODE_KEY_SIZE);
     int rc = node_describe(cluster, &record, &node, err);
     if (rc < 0)
@@ -209,6 +212,9 @@ int cluster_receive(struct cluster *cluster, uint64_t session, const uint8_t key
         return 0;
     case MESSAGE_ENDED:
         on_ended(cluster, node, message->ended.id, &message->ended.end);
+        return 0;
+    case MESSAGE_HEALTH:
+        node_checked_health(cluster, node, message->health.problem);
         return 0;
     case MESSAGE_STARVED:
         if ((container = node_attempt(cluster, node, message->starved)))

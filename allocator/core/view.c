@@ -31,6 +31,8 @@ static void describe_node(const struct cluster *cluster, const struct node *node
     *out = (struct node_view){
         .description = &node->record.description,
         .state = node->record.state,
+        .drained_by = node->record.drained_by,
+        .drain_reason = node->record.drain_reason,
         .session = node->session,
         .silent_ms = cluster->now.monotonic_ms - (node->heard_ms ? node->heard_ms : cluster->awake_since_ms),
         .pressure = node->reporting && node->report.pressure,

@@ -30,6 +30,8 @@ struct status_view {
 struct node_view {
     const struct node_description *description;
     enum node_state state;
+    enum drain_cause drained_by;
+    const char *drain_reason;
     uint64_t session; /* 0 while it is not connected. */
     int64_t silent_ms;
     bool pressure;

@@ -285,9 +285,10 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
     /* A gatherer's node will do, and spares the commonest question a look at every node. */
     const struct node *nearest = batch->lane->gather_node;
     if (!nearest && !(nearest = nearest_node(why->cluster, MEASURE_FREE, need))) {
-        add_reason(why, "nodes_unavailable", "It starts when one of them is back.",
-                   "every node that could fit %s is lost or not connected",
-                   amounts(why, &need->amounts).text);
+        add_reason(
+            why, "nodes_unavailable", "It starts when one of them is back.",
+            "every node that could fit %s is draining, lost or not connected, or has just failed a launch",
+            amounts(why, &need->amounts).text);
         return;
     }
     if (batch->standing[LINE_OWN].tickets > 0) {

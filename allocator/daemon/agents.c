@@ -126,6 +126,12 @@ static void on_committed(void *context, const struct effects *effects)
             log_info("node %s joined: %s", event->node, event->detail);
         else if (event->kind == EVENT_NODE_LOST)
             log_warning("node %s is lost: %s", event->node, event->detail);
+        else if (event->kind == EVENT_NODE_DRAINED)
+            log_warning("node %s is drained: %s", event->node, event->detail);
+        else if (event->kind == EVENT_NODE_RESUMED)
+            log_info("node %s is resumed: %s", event->node, event->detail);
+        else if (event->kind == EVENT_NODE_REMOVED)
+            log_info("node %s is removed", event->node);
     }
 }
 

@@ -82,12 +82,16 @@ void row_read_node(struct query *query, struct node_record *out)
     node->isolation = column_choice(query, isolation_names, ISOLATION_COUNT);
     node->lend = column_choice(query, lend_mode_names, LEND_MODE_COUNT);
     node->max_ratio_percent = column_integer(query);
+    out->drained_by = column_choice(query, drain_cause_names, DRAIN_CAUSE_COUNT);
+    column_copy_text(query, out->drain_reason, sizeof out->drain_reason);
 }
 
 int row_write_node(struct database *database, const struct node_record *record, struct err *err)
 {
-    static const char sql[] = "REPLACE INTO nodes (" NODE_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?)";
+    static const char sql[] = "REPLACE INTO nodes (" NODE_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
     const struct node_description *node = &record->description;
+    if (record->removed)
+        return query_run(QUERY(database, "DELETE FROM nodes WHERE name = ?", sql_text(node->name)), err);
     struct countables_text countables = countables_text(&node->capacity);
     struct labels_text labels = labels_text(node->labels.names, node->labels.count);
     return query_run(QUERY(database, sql, sql_text(node->name), sql_blob(record->key, sizeof record->key),
@@ -95,7 +99,8 @@ int row_write_node(struct database *database, const struct node_record *record, 
                            sql_text(node->epoch), sql_integer(node->capacity.cpu_milli),
                            sql_integer(node->capacity.memory_bytes), sql_text(countables.text),
                            sql_text(labels.text), sql_text(isolation_names[node->isolation]),
-                           sql_text(lend_mode_names[node->lend]), sql_integer(node->max_ratio_percent)),
+                           sql_text(lend_mode_names[node->lend]), sql_integer(node->max_ratio_percent),
+                           sql_text(drain_cause_names[record->drained_by]), sql_text(record->drain_reason)),
                      err);
 }
 

@@ -7,8 +7,9 @@
 #define SPEC_COLUMNS "cpu_milli, memory_bytes, countables"
 #define TOTALS_COLUMNS \
     "last_job_id, last_reservation_id, promotions, demotions, evictions, harvested_cpu_us, wasted_cpu_us"
-#define NODE_COLUMNS \
-    "name, public_key, state, version, epoch, " SPEC_COLUMNS ", labels, isolation, lend, max_ratio_percent"
+#define NODE_COLUMNS                                                                                         \
+    "name, public_key, state, version, epoch, " SPEC_COLUMNS ", labels, isolation, lend, max_ratio_percent," \
+    "drained_by, drain_reason"
 #define JOB_COLUMNS                                                                                       \
     "id, user, queue, class, priority, requeue, state, cancelling, container_count, pending, guaranteed," \
     "opportunistic, succeeded, failed, cancelled, submitted_ms, started_ms, finished_ms,"                 \

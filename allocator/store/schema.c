@@ -31,7 +31,8 @@ static const char *const migrations[] = {
 
     "CREATE TABLE nodes (name TEXT PRIMARY KEY, public_key BLOB NOT NULL, state TEXT NOT NULL,"
     "  version TEXT NOT NULL, epoch TEXT NOT NULL, " SPEC_DEFINITION ", labels TEXT NOT NULL,"
-    "  isolation TEXT NOT NULL, lend TEXT NOT NULL, max_ratio_percent INTEGER NOT NULL) WITHOUT ROWID;"
+    "  isolation TEXT NOT NULL, lend TEXT NOT NULL, max_ratio_percent INTEGER NOT NULL,"
+    "  drained_by TEXT NOT NULL, drain_reason TEXT NOT NULL) WITHOUT ROWID;"
 
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, user TEXT NOT NULL, queue TEXT NOT NULL, class TEXT NOT NULL,"
     "  priority INTEGER NOT NULL, requeue INTEGER NOT NULL, state TEXT NOT NULL, cancelling INTEGER NOT NULL,"

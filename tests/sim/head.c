@@ -62,6 +62,7 @@ static void collect_effects(struct sim *sim)
         sim->tally->demotions += event->kind == EVENT_DEMOTED;
         sim->tally->evictions += event->kind == EVENT_EVICTED;
     }
+    operator_check(sim, &effects);
     ARRAY_PUSH(&sim->uncommitted, effects);
 }
 
@@ -134,6 +135,7 @@ void head_step(struct sim *sim)
     if (sim->now_ms % TICK_INTERVAL_MS == 0)
         cluster_tick(sim->cluster);
     head_schedule(sim);
+    operator_step(sim);
     users_step(sim);
     head_schedule(sim);
     commit(sim);

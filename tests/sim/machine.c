@@ -69,6 +69,11 @@ static void check_requests(struct machine *machine)
 static void launch(struct machine *machine, const struct launch *order)
 {
     struct sim *sim = machine->sim;
+    if (sim->phase == PHASE_BUSY && sim->now_ms < machine->sick_until_ms) {
+        agent_ended(machine->agent, order->id,
+                    &(struct attempt_end){.reason = END_NODE_FAULT, .exit_code = -1});
+        return;
+    }
     struct stored_container *stored = store_container(sim, order->id);
     if (order->id.attempt == stored->last_started)
         sim_fail(sim, "an attempt of job %" PRIu64 " was started twice", order->id.job);

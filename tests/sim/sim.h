@@ -49,6 +49,7 @@ struct machine {
     struct agent *agent; /* NULL while it is down. */
     int64_t back_ms, mended_ms;
     uint32_t boots;
+    int64_t sick_until_ms;           /* It fails every launch. */
     ARRAY(struct process) processes; /* With their records, until the agent forgets them. */
     int64_t cpu_us;
     uint64_t session, older_session;
@@ -150,6 +151,10 @@ struct resource_spec any_size(struct sim *sim);
 void bookings_step(struct sim *sim);
 /* Sometimes sends the job to a reservation instead of its queue. */
 void use_any_reservation(struct sim *sim, struct job_spec *spec);
+
+/* operator.c: drains, removals, and a node that cannot launch. */
+void operator_step(struct sim *sim);
+void operator_check(struct sim *sim, const struct effects *effects);
 
 /* order.c: one decision of the core, checked against promises 2 and 3. */
 void schedule_one_checked(struct sim *sim);

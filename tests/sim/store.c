@@ -22,7 +22,7 @@ static void commit_node(struct store *store, const struct node_record *record)
 {
     ARRAY_FOREACH (node, &store->nodes) {
         if (strcmp(node->description.name, record->description.name) == 0) {
-            *node = *record;
+            *node = record->removed ? store->nodes.items[--store->nodes.count] : *record;
             return;
         }
     }
