@@ -4,6 +4,7 @@
 #include "allocator/cli/arguments.h"
 #include "allocator/cli/describe.h"
 #include "allocator/cli/terminal.h"
+#include "shared/text.h"
 
 static void print_outcome(const cJSON *node)
 {
