@@ -7,6 +7,7 @@
 #include "allocator/api/headroom_board.h"
 #include "allocator/api/identity.h"
 #include "allocator/api/listener.h"
+#include "allocator/api/routes.h"
 #include "allocator/api/waiting.h"
 
 static void free_api(struct api *api)
@@ -73,6 +74,7 @@ void api_stop(struct api *api)
         return;
     api->stopping = true;
     waiting_close(api);
+    backup_route_close(api);
     headroom_board_close(api);
     close_handle(api, (uv_handle_t *)&api->board.sweep);
     for (size_t i = 0; i < LISTENER_COUNT; i++) {

@@ -22,6 +22,7 @@ static const struct {
     [ERROR_METHOD_NOT_ALLOWED] = {405, "method_not_allowed"},
     [ERROR_IDEMPOTENCY_CONFLICT] = {409, "idempotency_conflict"},
     [ERROR_QUEUE_STOPPED] = {409, "queue_stopped"},
+    [ERROR_BACKUP_FAILED] = {409, "backup_failed"},
     [ERROR_NODE_CONNECTED] = {409, "node_connected"},
     [ERROR_NO_MASTER] = {409, "no_master"},
     [ERROR_JOB_ENDED] = {409, "job_ended"},

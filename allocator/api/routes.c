@@ -16,6 +16,7 @@ static const struct route routes[] = {
     {"GET", "/v1/queues/*", route_get_queue, 0, ""},
     {"GET", "/v1/queues/*/plan", route_get_plan, 0, "from, to"},
     {"GET", "/v1/headroom", route_get_headroom, 0, NULL},
+    {"POST", "/v1/backup", route_backup, 0, ""},
     {"POST", "/v1/reload", route_reload, 0, ""},
     {"GET", "/v1/jobs", route_list_jobs, ROUTE_READS_STORE, "limit, after, order, state, user, queue"},
     {"POST", "/v1/jobs", route_submit_job, 0, ""},

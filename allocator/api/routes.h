@@ -32,5 +32,7 @@ request_step route_add_containers, route_release_container, route_release_pendin
 request_step route_get_output;
 request_step route_list_reservations, route_get_reservation, route_get_plan;
 request_step route_create_reservation, route_change_reservation, route_delete_reservation;
+request_step route_backup;
+void backup_route_close(struct api *api);
 request_step route_list_events;
 request_step route_create_token, route_list_tokens, route_revoke_token;

@@ -55,6 +55,7 @@ struct api {
     struct waiting_room room;
     struct headroom_board board;
     uint64_t last_output_request;
+    struct backup *backup; /* The one being written. */
     bool stopping;
     size_t open_handle_count;
 };

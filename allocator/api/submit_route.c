@@ -20,9 +20,11 @@ static void answer_submission(struct request *request)
 {
     const struct accepted_job *accepted = request->state;
     char text[48];
-    if (!request->durable) {
-        text_format(text, sizeof text, "job %" PRIu64, accepted->id);
-        reply_not_durable(request, text);
+    if (store_has_withdrawn(request->api->store, accepted->id)) {
+        const char *cause = store_failure(request->api->store);
+        reply_error(request, ERROR_STORE_UNAVAILABLE,
+                    "the job is refused and will not run, because the database cannot be written: %s",
+                    cause ? cause : "a commit failed");
         return;
     }
     struct stored_job job;

@@ -32,6 +32,7 @@ const struct subcommand *const subcommands[] = {
     &node_drain_command,
     &node_resume_command,
     &node_remove_command,
+    &backup_command,
     &reload_command,
     &config_check_command,
     &token_create_command,

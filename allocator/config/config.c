@@ -199,7 +199,10 @@ static int check_tree(const struct reading *state)
 int config_read(const char *path, struct allocator_config *out, struct err *err)
 {
     AUTO_FREE char *text = NULL;
-    struct reading state = {.path = path, .config.cluster = cluster_config_default(), .err = err};
+    struct reading state = {.path = path,
+                            .config.cluster = cluster_config_default(),
+                            .config.retention = retention_default(),
+                            .err = err};
     int rc = config_text_load(path, CONFIG_BYTES_MAX, &text, err);
     if (rc == 0)
         rc = find_sections(&state, text);

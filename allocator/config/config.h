@@ -2,6 +2,7 @@
 #pragma once
 
 #include "allocator/core/cluster.h"
+#include "allocator/store/retention.h"
 
 enum { CONFIG_BYTES_MAX = 16 * 1024 * 1024, URL_SIZE = 512 };
 
@@ -14,6 +15,7 @@ struct configured_addresses {
 struct allocator_config {
     struct cluster_config cluster;
     struct configured_addresses addresses;
+    struct retention retention;
     char advertise_url[URL_SIZE]; /* Empty: the daemon works one out. */
 };
 

@@ -105,6 +105,10 @@ cJSON *config_describe(const struct allocator_config *config)
     cJSON_AddItemToObject(object, "advertise_url",
                           config->advertise_url[0] ? cJSON_CreateString(config->advertise_url)
                                                    : cJSON_CreateNull());
+    cJSON_AddStringToObject(object, "keep_jobs", duration_text(config->retention.jobs.age_ms).text);
+    cJSON_AddNumberToObject(object, "keep_jobs_count", config->retention.jobs.count);
+    cJSON_AddStringToObject(object, "keep_events", duration_text(config->retention.events.age_ms).text);
+    cJSON_AddNumberToObject(object, "keep_events_count", config->retention.events.count);
     cJSON *queues = cJSON_AddArrayToObject(object, "queues");
     ARRAY_FOREACH (queue, &cluster.queues)
         cJSON_AddItemToArray(queues, describe_queue(queue, &cluster));

@@ -131,6 +131,21 @@ static int set_quota_window(const struct setting *setting, struct err *err)
     return rc;
 }
 
+/* Elsewhere 0 means no limit, so here it must not quietly mean "keep nothing". */
+static int set_kept_count(const struct setting *setting, struct err *err)
+{
+    int64_t count = 0;
+    int rc = integer_parse(setting->text, 1, COUNT_MAX, &count, err);
+    *(uint32_t *)setting->field = (uint32_t)count;
+    return rc;
+}
+
+static int set_kept_age(const struct setting *setting, struct err *err)
+{
+    int rc = duration_parse(setting->text, setting->field, err);
+    return rc == 0 && *(int64_t *)setting->field == 0 ? err_set(err, -ERANGE, "it must be more than 0") : rc;
+}
+
 static int set_order(const struct setting *setting, struct err *err)
 {
     setting->queue->fair = strcasecmp(setting->text, "fair") == 0;
@@ -206,6 +221,10 @@ const struct key top_keys[] = {
     {"node_timeout", set_node_timeout, TOP(cluster.node_timeout_ms), KEY_SINGLE},
     {"default_resources", set_usage, TOP(cluster.default_request), KEY_SINGLE},
     {"min_allocation", set_usage, TOP(cluster.min_allocation), KEY_SINGLE},
+    {"keep_jobs", set_kept_age, TOP(retention.jobs.age_ms), KEY_SINGLE},
+    {"keep_jobs_count", set_kept_count, TOP(retention.jobs.count), KEY_SINGLE},
+    {"keep_events", set_kept_age, TOP(retention.events.age_ms), KEY_SINGLE},
+    {"keep_events_count", set_kept_count, TOP(retention.events.count), KEY_SINGLE},
     {"advertise_url", set_url, TOP(advertise_url), KEY_SINGLE},
     {0},
 };

@@ -30,8 +30,8 @@ void containers_end_backoffs(struct cluster *cluster)
 }
 
 /* The container must be out of the books. */
-static void begin_attempt(struct cluster *cluster, struct container *container, struct node *node,
-                          bool borrower)
+static void record_attempt(struct cluster *cluster, struct container *container, struct node *node,
+                           bool borrower)
 {
     struct container_record *record = &container->record;
     heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
@@ -44,7 +44,27 @@ static void begin_attempt(struct cluster *cluster, struct container *container, 
     record->started_ms = cluster->now.wall_ms;
     record->ended_ms = 0;
     record->end = (struct attempt_end){.exit_code = -1};
+}
+
+static void begin_attempt(struct cluster *cluster, struct container *container, struct node *node,
+                          bool borrower)
+{
+    record_attempt(cluster, container, node, borrower);
     container_send_launch(cluster, container);
+}
+
+void container_adopt(struct cluster *cluster, struct container *container, struct node *node,
+                     const struct known_attempt *known)
+{
+    books_remove(cluster, container);
+    if (container->node)
+        node_gained_room(cluster, container->node);
+    record_attempt(cluster, container, node, known->borrower);
+    container->record.id = known->id;
+    container->record.state = STATE_PENDING;
+    container->record.pid = 0;
+    container->record.stopping = END_NONE;
+    books_add(cluster, container);
 }
 
 void container_launch(struct cluster *cluster, struct container *container, struct node *node, bool borrower)
@@ -155,6 +175,14 @@ void container_ended(struct cluster *cluster, struct container *container, const
         requeue(cluster, container);
     else
         finish(cluster, container, outcome, node);
+}
+
+void container_give_up(struct cluster *cluster, struct container *container, const char *detail)
+{
+    books_remove(cluster, container);
+    container->record.end = (struct attempt_end){.reason = END_NODE_LOST, .exit_code = -1};
+    text_copy(container->record.end.detail, sizeof container->record.end.detail, detail);
+    finish(cluster, container, STATE_FAILED, NULL);
 }
 
 void container_cancel(struct cluster *cluster, struct container *container)

@@ -8,6 +8,7 @@
 #include "allocator/core/node.h"
 #include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/recovery.h"
 #include "allocator/core/reservation.h"
 #include "allocator/core/risk.h"
 
@@ -103,6 +104,7 @@ void cluster_tick(struct cluster *cluster)
     reservations_follow(cluster);
     plans_assess_risk(cluster, cluster->node_counts[NODE_LOST] > lost_before);
     nodes_end_rests(cluster);
+    recovery_end_if_due(cluster);
     containers_end_backoffs(cluster);
     if (cluster->walk_again_ms && now_ms >= cluster->walk_again_ms) {
         cluster->walk_again_ms = 0;

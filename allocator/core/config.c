@@ -13,8 +13,10 @@ struct cluster_config cluster_config_default(void)
 
 struct queue_config queue_config_default(const char *name)
 {
-    struct queue_config queue = {
-        .max_master_percent = 10, .preemptable = true, .quota = {100, 100, 24 * 3600}};
+    struct queue_config queue = {.limits.jobs_per_user = 100 * 1000,
+                                 .max_master_percent = 10,
+                                 .preemptable = true,
+                                 .quota = {100, 100, 24 * 3600}};
     text_copy(queue.name, sizeof queue.name, name);
     return queue;
 }

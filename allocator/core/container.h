@@ -21,6 +21,9 @@ struct container *container_at_head(struct cluster *cluster, struct lane *lane, 
 void container_destroy(struct cluster *cluster, struct container *container);
 
 void container_launch(struct cluster *cluster, struct container *container, struct node *node, bool borrower);
+/* Takes on an attempt that its node already has, in place of any earlier one. */
+void container_adopt(struct cluster *cluster, struct container *container, struct node *node,
+                     const struct known_attempt *known);
 void container_started(struct cluster *cluster, struct container *container, int32_t pid);
 /* Gives it guaranteed room there: it starts, is promoted, or keeps running with a hold. Any other hold goes.
  */
@@ -30,7 +33,8 @@ void container_revoke(struct cluster *cluster, struct container *container, cons
 
 /* Tells its agent to end the attempt. */
 void container_stop(struct cluster *cluster, struct container *container, enum end_reason reason);
-/* These two may free the container. Call job_settle afterwards. */
+/* These three may free the container. Call job_settle afterwards. The first fails one that waits. */
+void container_give_up(struct cluster *cluster, struct container *container, const char *detail);
 void container_cancel(struct cluster *cluster, struct container *container);
 void container_ended(struct cluster *cluster, struct container *container, const struct attempt_end *end);
 

@@ -3,6 +3,7 @@
 #include "allocator/core/gather.h"
 #include "allocator/core/node.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/recovery.h"
 #include "allocator/core/walk.h"
 
 struct lane *lane_join(struct cluster *cluster, struct member *member, const struct room *need)
@@ -141,7 +142,7 @@ void line_update_batch(struct cluster *cluster, struct batch *batch)
     bool fair = lane->member->queue->config->fair;
     for (enum line line = 0; line < LINE_COUNT; line++) {
         struct batch_standing *standing = &batch->standing[line];
-        int64_t tickets = tickets_of(batch, line);
+        int64_t tickets = job_is_in_doubt(cluster, batch->record.job) ? 0 : tickets_of(batch, line);
         if (tickets == 0 && standing->tickets == 0)
             continue;
         standing->ticket = (struct ticket){

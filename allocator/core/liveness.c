@@ -62,6 +62,21 @@ void node_give_up_holds(struct cluster *cluster, struct node *node)
     cluster->wants_walk[LINE_OWN] = true;
 }
 
+void node_stop_stray(struct cluster *cluster, struct node *node, struct attempt_id id)
+{
+    /* The node takes no work until it is gone: its room is not in the books. A repeated launch may
+     * count on that room even so, which is why it is demoted first. */
+    struct message *message = send_to(cluster, node, MESSAGE_RECLASS);
+    message->reclass.id = id;
+    message->reclass.borrower = true;
+    message = send_to(cluster, node, MESSAGE_STOP);
+    message->stop.id = id;
+    message->stop.reason = END_SUPERSEDED;
+    text_copy(message->stop.detail, sizeof message->stop.detail, "the allocator had given this attempt up");
+    ARRAY_PUSH(&node->strays, id);
+    node_give_up_holds(cluster, node);
+}
+
 void container_lost(struct cluster *cluster, struct container *container, const char *why)
 {
     struct job *job = container->batch->job;

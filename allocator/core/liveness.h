@@ -10,6 +10,8 @@ void node_give_up_holds(struct cluster *cluster, struct node *node);
 /* Treats it as lost for good, at once. `why` follows its name in a sentence. */
 void node_abandon(struct cluster *cluster, struct node *node, const char *why);
 void nodes_check_silence(struct cluster *cluster);
+/* For an attempt that runs there, and is not in the books. */
+void node_stop_stray(struct cluster *cluster, struct node *node, struct attempt_id id);
 /* Ends an attempt whose fate is unknown. May free the container and its job. */
 void container_lost(struct cluster *cluster, struct container *container, const char *why);
 

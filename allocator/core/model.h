@@ -279,6 +279,7 @@ struct cluster {
     struct room_index indexes[MEASURE_COUNT];
     ARRAY(struct node *) stale[MEASURE_COUNT];
     ARRAY(struct node *) unsettled;
+    int64_t recovering_until_ms; /* From a backup, at the earliest. */
     int64_t ticked_ms, awake_since_ms, cut_off_ms;
     int64_t reconnecting_until_ms; /* After a restart, nobody is demoted for room that is about to return. */
 

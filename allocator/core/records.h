@@ -164,6 +164,8 @@ struct event_record {
 
 struct totals_record {
     uint64_t last_job_id, last_reservation_id;
+    int64_t backup_ms;            /* When this copy was taken, until an allocator has started from it. */
+    uint64_t last_doubted_job_id; /* The backup's last, until its jobs are reconciled with the nodes. */
     uint64_t promotions, demotions, evictions;
     int64_t harvested_cpu_us; /* All that borrowers used. */
     int64_t wasted_cpu_us;    /* Used by attempts that were evicted. */

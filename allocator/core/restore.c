@@ -10,6 +10,7 @@
 #include "allocator/core/node.h"
 #include "allocator/core/plan_queue.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/recovery.h"
 
 enum { RECONNECT_WAIT_MS = 10 * 1000 };
 
@@ -23,6 +24,7 @@ static void drop_effects(struct cluster *cluster)
 void cluster_restore_totals(struct cluster *cluster, const struct totals_record *record)
 {
     cluster->totals = *record;
+    recovery_begin(cluster);
 }
 
 int cluster_restore_node(struct cluster *cluster, const struct node_record *record, struct err *err)

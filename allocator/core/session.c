@@ -7,6 +7,7 @@
 #include "allocator/core/job.h"
 #include "allocator/core/liveness.h"
 #include "allocator/core/node.h"
+#include "allocator/core/recovery.h"
 
 static struct node *node_of_session(const struct cluster *cluster, uint64_t session)
 {
@@ -51,17 +52,7 @@ static void reconcile_running(struct cluster *cluster, struct node *node, const 
     if (known->end.reason != END_NONE)
         return;
     if (!container) {
-        /* The node takes no work until it is gone: its room is not in the books. A repeated launch may
-         * count on that room even so, which is why it is demoted first. */
-        struct message *message = send_to(cluster, node, MESSAGE_RECLASS);
-        message->reclass.id = known->id;
-        message->reclass.borrower = true;
-        message = send_to(cluster, node, MESSAGE_STOP);
-        message->stop.id = known->id;
-        message->stop.reason = END_SUPERSEDED;
-        text_copy(message->stop.detail, sizeof message->stop.detail,
-                  "the allocator had given this attempt up");
-        ARRAY_PUSH(&node->strays, known->id);
+        node_stop_stray(cluster, node, known->id);
         return;
     }
     if (container->record.borrower && !known->borrower)
@@ -151,6 +142,7 @@ static int on_hello(struct cluster *cluster, uint64_t session, const uint8_t key
         log_event(cluster, EVENT_NODE_JOINED, (struct event_subject){.node = node}, "with %s",
                   resources_text(&cluster->names, &node->capacity.amounts).text);
     send_to(cluster, node, MESSAGE_WELCOME);
+    recovery_hear(cluster, node, hello);
     reconcile(cluster, node, hello, same_epoch);
     node_gained_room(cluster, node);
     return 0;

@@ -9,6 +9,7 @@
 #include "allocator/core/node.h"
 #include "allocator/core/plan.h"
 #include "allocator/core/queue.h"
+#include "allocator/core/recovery.h"
 #include "shared/units.h"
 
 struct explanation {
@@ -358,6 +359,11 @@ static void explain(struct cluster *cluster, uint64_t job_id, size_t wanted, str
     out->count = 0;
     if (!why.job || why.job->record.cancelling)
         return;
+    if (job_is_in_doubt(cluster, job_id) && why.job->record.counts.pending > 0) {
+        add_reason(&why, "restoring", "It goes on once each node is back, lost, or removed.", "%s",
+                   "the job comes from a restored backup, and the nodes have yet to say what they run");
+        return;
+    }
     if (!why.job->admitted) {
         explain_gate(&why);
         return;

@@ -97,6 +97,10 @@ static void send_launch(struct agents *agents, const struct command *command)
     struct launch *launch = &message.launch;
     struct err err;
     struct stored_job job;
+    if (store_has_withdrawn(agents->store, launch->id.job)) {
+        end_session(agents, command->session, "a launch was withdrawn, because its job had been refused");
+        return;
+    }
     int rc = launch->master ? store_read_job(agents->store, launch->id.job, &job, &err) : 0;
     if (rc == 0)
         rc = store_read_program(agents->store, launch->id.job, launch->id.index, &launch->program, &err);

@@ -24,6 +24,7 @@ struct daemon {
     struct api *api;
     struct agents agents;
     struct master_contact masters;
+    struct retention retention;
     bool core_changed; /* Or may have, since the API was last told. */
 
     uv_prepare_t turn;
@@ -114,6 +115,7 @@ static void on_tick(uv_timer_t *tick)
     struct daemon *daemon = tick->data;
     set_time(daemon);
     cluster_tick(daemon->cluster);
+    store_prune(daemon->store, &daemon->retention, time_now());
     request_turn(daemon);
 }
 
@@ -130,6 +132,7 @@ static int configure(struct daemon *daemon, struct err *err)
         return err_wrap(err, rc, "%s", daemon->options->config);
     if (memcmp(&config.addresses, &daemon->options->configured, sizeof config.addresses) != 0)
         log_warning("only a restart changes listen and http");
+    daemon->retention = config.retention;
     text_copy(daemon->masters.advertised_url, sizeof daemon->masters.advertised_url, config.advertise_url);
     request_turn(daemon);
     return 0;
@@ -240,7 +243,7 @@ static int start_services(struct daemon *daemon, struct err *err)
 
 int daemon_run(const struct options *options, struct err *err)
 {
-    struct daemon daemon = {.options = options, .folder.lock_fd = -1};
+    struct daemon daemon = {.options = options, .retention = retention_default(), .folder.lock_fd = -1};
     int rc = uv_loop_init(&daemon.loop);
     if (rc < 0)
         return err_set(err, rc, "start the event loop: %s", uv_strerror(rc));

@@ -5,7 +5,7 @@
 bool group_has_rows(const struct group *group)
 {
     const struct effects *effects = &group->effects;
-    return effects->nodes.count || effects->reservations.count || effects->jobs.count ||
+    return group->prune_ms || effects->nodes.count || effects->reservations.count || effects->jobs.count ||
            effects->batches.count || effects->containers.count || effects->ended_attempts.count ||
            effects->events.count || effects->totals_changed || group->submissions.count ||
            group->programs.count || group->token_changes.count;
@@ -42,17 +42,29 @@ static int write_effects(struct database *database, const struct effects *effect
     return rc < 0 ? rc : write_containers(database, effects, err);
 }
 
-int group_write(struct database *database, const struct group *group, struct err *err)
+static int write_group(struct database *database, const struct group *group, struct err *err)
 {
-    int rc = query_run(PLAIN_QUERY(database, "BEGIN IMMEDIATE"), err);
-    if (rc == 0)
-        rc = write_effects(database, &group->effects, err);
+    int rc = write_effects(database, &group->effects, err);
     for (size_t i = 0; rc == 0 && i < group->submissions.count; i++)
         rc = submission_write(database, group->submissions.items[i], err);
     for (size_t i = 0; rc == 0 && i < group->programs.count; i++)
         rc = program_write(database, &group->programs.items[i], err);
     for (size_t i = 0; rc == 0 && i < group->token_changes.count; i++)
         rc = token_change_write(database, &group->token_changes.items[i], err);
+    return rc;
+}
+
+int groups_write(struct store *store, struct err *err)
+{
+    struct database *database = &store->writer;
+    const struct group *sealed = &store->sealed;
+    int rc = query_run(PLAIN_QUERY(database, "BEGIN IMMEDIATE"), err);
+    if (rc == 0 && sealed->prune_ms)
+        rc = prune_write(database, &sealed->retention, sealed->prune_ms, &store->more_to_prune, err);
+    if (rc == 0)
+        rc = write_group(database, sealed, err);
+    if (rc == 0)
+        rc = write_group(database, &store->sequel, err);
     if (rc == 0)
         rc = query_run(PLAIN_QUERY(database, "COMMIT"), err);
 

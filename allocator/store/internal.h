@@ -43,6 +43,8 @@ struct token_change {
 struct group {
     uint64_t number; /* From 1, in order. */
     struct effects effects;
+    int64_t prune_ms; /* The wall clock, if it is to delete history. */
+    struct retention retention;
     ARRAY(struct new_submission *) submissions;
     ARRAY(struct new_program) programs;
     ARRAY(struct token_change) token_changes;
@@ -61,6 +63,8 @@ struct store {
     enum commit_phase phase;
     bool failing;
     struct err failure;
+    uint64_t first_withdrawn, last_withdrawn; /* Job ids. */
+    int64_t prune_due_ms;
     bool closing;
     uv_timer_t retry_timer;
     uv_work_t work;
@@ -68,6 +72,8 @@ struct store {
     /* The worker's, during COMMIT_WRITING. */
     struct database writer;
     struct group sealed;
+    struct group sequel; /* After a failure: what had gathered, and the withdrawals. Written with `sealed`. */
+    bool more_to_prune;
     int write_rc;
     struct err write_err;
 };
@@ -97,11 +103,13 @@ static inline char *copy_optional(const char *text)
 }
 
 bool group_has_rows(const struct group *group);
-/* All or nothing. */
-int group_write(struct database *database, const struct group *group, struct err *err);
+/* Writes the sealed group and its sequel, all or nothing. */
+int groups_write(struct store *store, struct err *err);
 void group_free(struct store *store, struct group *group);
 
 int submission_write(struct database *database, const struct new_submission *submission, struct err *err);
+/* Frees its idempotency key for another try. */
+void submission_drop_key(struct store *store, struct new_submission *submission);
 void submission_destroy(struct store *store, struct new_submission *submission);
 
 int program_write(struct database *database, const struct new_program *program, struct err *err);
@@ -112,5 +120,8 @@ int token_read_last_id(struct database *database, uint64_t *id, struct err *err)
 
 int reservation_write(struct database *database, const struct reservation_record *record, struct err *err);
 int reservations_restore(struct database *database, struct cluster *cluster, struct err *err);
+
+int prune_write(struct database *database, const struct retention *retention, int64_t now_ms, bool *more,
+                struct err *err);
 
 int restore_cluster(struct database *database, struct cluster *cluster, struct err *err);

@@ -26,6 +26,8 @@ void row_read_totals(struct query *query, struct totals_record *out)
 {
     out->last_job_id = column_id(query);
     out->last_reservation_id = column_id(query);
+    out->backup_ms = column_integer(query);
+    out->last_doubted_job_id = column_id(query);
     out->promotions = column_id(query);
     out->demotions = column_id(query);
     out->evictions = column_id(query);
@@ -35,8 +37,9 @@ void row_read_totals(struct query *query, struct totals_record *out)
 
 int row_write_totals(struct database *database, const struct totals_record *totals, struct err *err)
 {
-    static const char sql[] = "REPLACE INTO totals (id, " TOTALS_COLUMNS ") VALUES (1,?,?,?,?,?,?,?)";
+    static const char sql[] = "REPLACE INTO totals (id, " TOTALS_COLUMNS ") VALUES (1,?,?,?,?,?,?,?,?,?)";
     return query_run(QUERY(database, sql, sql_id(totals->last_job_id), sql_id(totals->last_reservation_id),
+                           sql_integer(totals->backup_ms), sql_id(totals->last_doubted_job_id),
                            sql_id(totals->promotions), sql_id(totals->demotions), sql_id(totals->evictions),
                            sql_integer(totals->harvested_cpu_us), sql_integer(totals->wasted_cpu_us)),
                      err);

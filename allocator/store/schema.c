@@ -25,7 +25,8 @@ enum { APPLICATION_ID = 0x53626c74 }; /* "Sblt" */
 /* Entry N takes the schema from version N to N + 1. Never edit one that has been released: add another. */
 static const char *const migrations[] = {
     "CREATE TABLE totals (id INTEGER PRIMARY KEY CHECK (id = 1), last_job_id INTEGER NOT NULL,"
-    "  last_reservation_id INTEGER NOT NULL,"
+    "  last_reservation_id INTEGER NOT NULL, backup_ms INTEGER NOT NULL, last_doubted_job_id INTEGER NOT "
+    "NULL,"
     "  promotions INTEGER NOT NULL, demotions INTEGER NOT NULL, evictions INTEGER NOT NULL,"
     "  harvested_cpu_us INTEGER NOT NULL, wasted_cpu_us INTEGER NOT NULL);"
 
@@ -41,6 +42,8 @@ static const char *const migrations[] = {
     "  cancelled INTEGER NOT NULL, submitted_ms INTEGER NOT NULL, started_ms INTEGER NOT NULL,"
     "  finished_ms INTEGER NOT NULL, master INTEGER NOT NULL, master_result TEXT NOT NULL,"
     "  labels TEXT NOT NULL, reservation INTEGER NOT NULL, revision INTEGER NOT NULL DEFAULT 1);"
+    "CREATE TABLE purges (job INTEGER PRIMARY KEY);"
+    "CREATE INDEX jobs_by_end ON jobs (finished_ms) WHERE finished_ms > 0;"
     "CREATE INDEX jobs_by_state ON jobs (state, id);"
     "CREATE INDEX jobs_by_user ON jobs (user, state, id);"
     "CREATE INDEX jobs_by_queue ON jobs (queue, state, id);"
@@ -74,6 +77,7 @@ static const char *const migrations[] = {
     "  state TEXT NOT NULL, name TEXT NOT NULL, arrival_s INTEGER NOT NULL, deadline_s INTEGER NOT NULL,"
     "  period_s INTEGER NOT NULL, stage_order TEXT NOT NULL, start_s INTEGER NOT NULL,"
     "  end_s INTEGER NOT NULL, booked_ms INTEGER NOT NULL, finished_ms INTEGER NOT NULL);"
+    "CREATE INDEX reservations_by_end ON reservations (finished_ms) WHERE finished_ms > 0;"
     "CREATE INDEX reservations_by_state ON reservations (state, id);"
     "CREATE TABLE stages (reservation INTEGER NOT NULL, position INTEGER NOT NULL, " SPEC_DEFINITION ","
     "  count INTEGER NOT NULL, gang INTEGER NOT NULL, duration_s INTEGER NOT NULL,"

@@ -7,11 +7,12 @@
 #include "allocator/store/schema.h"
 #include "shared/log.h"
 
-enum { RETRY_INTERVAL_MS = 250 };
+enum { RETRY_INTERVAL_MS = 250, PRUNE_INTERVAL_MS = 5000 };
 
 static void store_free(struct store *store)
 {
     group_free(store, &store->sealed);
+    group_free(store, &store->sequel);
     group_free(store, &store->gathering);
     /* The last connection to close decides what becomes of the log. */
     database_close(&store->reader);
@@ -114,10 +115,28 @@ void store_unwatch(struct store *store, struct store_watcher *watcher)
     DL_DELETE(store->watchers, watcher);
 }
 
-static void announce_commit(struct store *store)
+void store_prune(struct store *store, const struct retention *retention, struct cluster_time now)
 {
-    struct group group = store->sealed;
-    store->sealed = (struct group){0};
+    if (store->failing || now.monotonic_ms < store->prune_due_ms)
+        return;
+    store->prune_due_ms = now.monotonic_ms + PRUNE_INTERVAL_MS;
+    store->gathering.prune_ms = now.wall_ms;
+    store->gathering.retention = *retention;
+}
+
+static void seal(struct store *store, struct group *group)
+{
+    *group = store->gathering;
+    group->effects = cluster_take_effects(store->cluster);
+    store->gathering = (struct group){.number = group->number + 1};
+}
+
+static void announce_commit(struct store *store, struct group *written)
+{
+    struct group group = *written;
+    *written = (struct group){0};
+    if (group.prune_ms && store->more_to_prune)
+        store->prune_due_ms = 0;
     store->phase = COMMIT_IDLE;
     struct store_watcher *watcher, *next;
     DL_FOREACH_SAFE (store->watchers, watcher, next)
@@ -129,7 +148,7 @@ static void announce_commit(struct store *store)
 static void write_on_worker(uv_work_t *work)
 {
     struct store *store = work->data;
-    store->write_rc = group_write(&store->writer, &store->sealed, &store->write_err);
+    store->write_rc = groups_write(store, &store->write_err);
 }
 
 static void on_written(uv_work_t *work, int status);
@@ -145,10 +164,36 @@ static void on_retry(uv_timer_t *timer)
     start_writing(timer->data);
 }
 
+bool store_has_withdrawn(const struct store *store, uint64_t job)
+{
+    return job >= store->first_withdrawn && job <= store->last_withdrawn;
+}
+
+static void withdraw_submissions(struct store *store, const struct group *group)
+{
+    ARRAY_FOREACH (submission, &group->submissions) {
+        uint64_t job = (*submission)->job;
+        cluster_cancel(store->cluster, job);
+        submission_drop_key(store, *submission);
+        store->first_withdrawn = store->first_withdrawn ? store->first_withdrawn : job;
+        store->last_withdrawn = job;
+    }
+}
+
+/* Those who submitted are about to be refused, so their jobs may reach the disk only as cancelled. */
+static void begin_failing(struct store *store)
+{
+    log_error("cannot write the database: %s; refusing changes and retrying", store->write_err.message);
+    store->first_withdrawn = store->last_withdrawn = 0;
+    withdraw_submissions(store, &store->sealed);
+    withdraw_submissions(store, &store->gathering);
+    seal(store, &store->sequel);
+}
+
 static void note_failure(struct store *store)
 {
     if (!store->failing)
-        log_error("cannot write the database: %s; refusing changes and retrying", store->write_err.message);
+        begin_failing(store);
     store->failing = true;
     store->failure = store->write_err;
     store->phase = COMMIT_AWAITING_RETRY;
@@ -168,19 +213,19 @@ static void on_written(uv_work_t *work, int status)
         if (store->failing)
             log_info("the database can be written again");
         store->failing = false;
-        announce_commit(store);
+        announce_commit(store, &store->sealed);
+        if (store->sequel.number)
+            announce_commit(store, &store->sequel);
     }
 }
 
 void store_flush(struct store *store)
 {
     while (!store->closing && store->phase == COMMIT_IDLE && is_gathering(store)) {
-        store->sealed = store->gathering;
-        store->sealed.effects = cluster_take_effects(store->cluster);
-        store->gathering = (struct group){.number = store->sealed.number + 1};
+        seal(store, &store->sealed);
         if (group_has_rows(&store->sealed))
             start_writing(store);
         else
-            announce_commit(store);
+            announce_commit(store, &store->sealed);
     }
 }

@@ -9,6 +9,7 @@
 #include <uv.h>
 
 #include "allocator/core/cluster.h"
+#include "allocator/store/retention.h"
 
 enum {
     JOB_NAME_SIZE = 256,
@@ -29,6 +30,11 @@ void store_flush(struct store *store);
 bool store_is_settled(const struct store *store);
 /* Why the last commit failed, or NULL if it did not. Refuse new writes meanwhile. */
 const char *store_failure(const struct store *store);
+/* Whether the job was cancelled because its submission could not be committed. A launch of it may still be
+ * among the commands, and must not be sent. */
+bool store_has_withdrawn(const struct store *store, uint64_t job);
+/* Call often. Every few seconds, or at once while there is more, the next commit deletes some history. */
+void store_prune(struct store *store, const struct retention *retention, struct cluster_time now);
 /* Drops what is not durable and calls nobody back. The memory is freed as the loop runs on. */
 void store_close(struct store *store);
 
@@ -39,7 +45,7 @@ void store_snapshot_end(struct store *store);
 /* Barriers and watchers belong to the caller, who zeroes them and fills the first two fields. */
 struct store_barrier {
     /* `durable` is false if a commit has failed. Reads still work then, and give the last durable state; the
-     * writes are not undone, and become durable if a retry succeeds. */
+     * submissions are withdrawn; other writes become durable if a retry succeeds. */
     void (*reached)(void *context, bool durable);
     void *context;
     uint64_t group; /* 0 while it does not wait. */

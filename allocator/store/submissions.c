@@ -25,14 +25,20 @@ void store_add_submission(struct store *store, const struct submission *submissi
     store_add_program(store, &(struct batch_program){.job = submission->job, .program = submission->program});
 }
 
-void submission_destroy(struct store *store, struct new_submission *submission)
+void submission_drop_key(struct store *store, struct new_submission *submission)
 {
     if (submission->lookup_key)
         HASH_DEL(store->unsettled_keys, submission);
     free(submission->lookup_key);
+    free(submission->idempotency_key);
+    submission->lookup_key = submission->idempotency_key = NULL;
+}
+
+void submission_destroy(struct store *store, struct new_submission *submission)
+{
+    submission_drop_key(store, submission);
     free(submission->user);
     free(submission->name);
-    free(submission->idempotency_key);
     free(submission);
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "allocator/core/node.h"
+#include "allocator/core/recovery.h"
 #include "tests/checker/checker.h"
 
 #define REQUIRE(condition, ...) \
@@ -64,7 +65,8 @@ static int check_nodes(const struct cluster *cluster, struct err *err)
     return 0;
 }
 
-static int check_job(const struct job *job, struct resources *pending, struct err *err)
+static int check_job(const struct cluster *cluster, const struct job *job, struct resources *pending,
+                     struct err *err)
 {
     struct job_counts counts = job->record.counts;
     struct resources taken[LINE_COUNT] = {0};
@@ -101,7 +103,8 @@ static int check_job(const struct job *job, struct resources *pending, struct er
     }
     bool in_line = job->admitted && job->record.class != CLASS_OPPORTUNISTIC &&
                    (!job->record.master || job->record.started_ms);
-    REQUIRE(!in_line || tickets == 0, "job %" PRIu64 " has the wrong number of tickets", id);
+    REQUIRE(!in_line || job_is_in_doubt(cluster, id) || tickets == 0,
+            "job %" PRIu64 " has the wrong number of tickets", id);
     REQUIRE(memcmp(&counts, &job->record.counts, sizeof counts) == 0, "job %" PRIu64 " is miscounted", id);
     REQUIRE(counts.pending + counts.guaranteed + counts.opportunistic + counts.succeeded + counts.failed +
                     counts.cancelled ==
@@ -165,7 +168,7 @@ int check_books(const struct cluster *cluster, struct err *err)
     struct resources pending = {0};
     int rc = check_nodes(cluster, err);
     for (const struct job *job = cluster->jobs; job && rc == 0; job = job->hh.next)
-        rc = check_job(job, &pending, err);
+        rc = check_job(cluster, job, &pending, err);
     if (rc < 0)
         return rc;
     REQUIRE(same(&pending, &cluster->pending_requested), "the pending requests are miscounted");

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "allocator/core/view.h"
 #include "tests/unit/allocator_store/fixture.h"
 
 struct waiter {
@@ -113,7 +114,7 @@ static void assert_submitted_in_order(struct fixture *fixture, size_t job_count)
 }
 
 /* A limit on file size stands in for a full disk. It would also stop a redirected report, so checks wait. */
-static void a_failed_commit_is_retried_with_nothing_lost_or_reordered(void **state)
+static void a_failed_commit_is_retried_in_order_with_its_submissions_withdrawn(void **state)
 {
     struct fixture *fixture = *state;
     uint64_t durable = fixture_submit(fixture, "ada", 1, NULL);
@@ -137,13 +138,17 @@ static void a_failed_commit_is_retried_with_nothing_lost_or_reordered(void **sta
     assert_true(meanwhile.calls == 1 && !meanwhile.durable);
     assert_int_equal(read_job(fixture, durable), 0);
     assert_int_equal(read_job(fixture, failed), -ENOENT);
-    assert_key_belongs(fixture, failed);
+    assert_true(store_has_withdrawn(fixture->store, failed));
+    assert_false(store_has_withdrawn(fixture->store, durable));
 
-    fixture_submit(fixture, "ada", 1, NULL);
+    uint64_t again = fixture_submit(fixture, "ada", 1, "k");
     fixture_settle(fixture);
     assert_null(store_failure(fixture->store));
     fixture_restart(fixture);
     assert_submitted_in_order(fixture, 3);
+    assert_key_belongs(fixture, again);
+    assert_null(view_job(fixture->cluster, failed));
+    assert_non_null(view_job(fixture->cluster, again));
 }
 
 static void a_commit_that_fails_halfway_leaves_nothing_behind(void **state)
@@ -179,7 +184,7 @@ int main(void)
         FIXTURE_TEST(a_barrier_with_nothing_pending_is_immediate),
         FIXTURE_TEST(what_happens_during_a_commit_is_the_next_group),
         FIXTURE_TEST(an_idempotency_key_is_found_before_during_and_after_its_commit),
-        FIXTURE_TEST(a_failed_commit_is_retried_with_nothing_lost_or_reordered),
+        FIXTURE_TEST(a_failed_commit_is_retried_in_order_with_its_submissions_withdrawn),
         FIXTURE_TEST(a_commit_that_fails_halfway_leaves_nothing_behind),
         FIXTURE_TEST(closing_during_a_commit_calls_nobody_back),
     };
