@@ -68,7 +68,8 @@ int cluster_remove_node(struct cluster *cluster, const char *name, struct err *e
         return rc;
     if (node->session && !node->quiet)
         return err_set(err, -EBUSY,
-                       "node %s is connected, and would join again at once: drain it, then stop its agent",
+                       "node %s is connected, and would join again at once: drain it, then stop its agent, "
+                       "and wait a few seconds",
                        name);
     log_event(cluster, EVENT_NODE_REMOVED, (struct event_subject){.node = node}, "by an admin");
     node_abandon(cluster, node, "has been removed");

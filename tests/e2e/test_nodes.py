@@ -42,7 +42,7 @@ def test_removal_frees_the_name_and_requeues(cluster):
     old.kill()
     new = cluster.add_agent("other", "--name", "n1", wait=False)
     wait_for(lambda: "sublet node remove n1" in new.log, "the refusal")
-    assert cluster.cli("node", "remove", "n1").stdout == "node n1 is removed\n"
+    wait_for(lambda: cluster.cli("node", "remove", "n1").stdout == "node n1 is removed\n", "its silence")
     job.running_as("guaranteed", attempt=2)
     job.finish()
 

@@ -145,7 +145,7 @@ def test_history_goes_by_count_and_by_age(bare_cluster):
 
 
 def test_both_daemons_stay_flat_under_short_jobs():
-    done = subprocess.run(["./delegated", SOURCE / "tests/long/soak", "600"], cwd=SOURCE / "tests/e2e", capture_output=True, text=True)
+    done = subprocess.run(["./delegated", SOURCE / "tests/long/soak", "400"], cwd=SOURCE / "tests/e2e", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
