@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "allocator/config/config.h"
+#include "allocator/core/view.h"
 #include "allocator/daemon/agents.h"
 #include "allocator/daemon/state_folder.h"
 #include "proto/address.h"
@@ -227,6 +228,11 @@ static int start_services(struct daemon *daemon, struct err *err)
         rc = store_open(daemon->folder.database_path, &daemon->loop, daemon->cluster, &daemon->store, err);
     if (rc < 0)
         return rc;
+
+    struct status_view status;
+    view_status(daemon->cluster, &status);
+    if (status.totals.last_doubted_job_id)
+        log_warning("starting from a backup: its jobs wait until every node is back, lost or removed");
 
     /* The link goes first: it raises the limit on open files, and its launches precede HTTP's answers. */
     struct api_host host = {

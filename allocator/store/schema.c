@@ -25,8 +25,8 @@ enum { APPLICATION_ID = 0x53626c74 }; /* "Sblt" */
 /* Entry N takes the schema from version N to N + 1. Never edit one that has been released: add another. */
 static const char *const migrations[] = {
     "CREATE TABLE totals (id INTEGER PRIMARY KEY CHECK (id = 1), last_job_id INTEGER NOT NULL,"
-    "  last_reservation_id INTEGER NOT NULL, backup_ms INTEGER NOT NULL, last_doubted_job_id INTEGER NOT "
-    "NULL,"
+    "  last_reservation_id INTEGER NOT NULL, backup_ms INTEGER NOT NULL,"
+    "  last_doubted_job_id INTEGER NOT NULL,"
     "  promotions INTEGER NOT NULL, demotions INTEGER NOT NULL, evictions INTEGER NOT NULL,"
     "  harvested_cpu_us INTEGER NOT NULL, wasted_cpu_us INTEGER NOT NULL);"
 

@@ -13,7 +13,7 @@ def test_a_drain_keeps_running_work_and_survives_restarts(cluster):
     agent = cluster.add_agent()
     running = cluster.owner()
     done = cluster.cli("node", "drain", "n1", "--reason", "new \x1b[31mfans")
-    assert done.stdout == "node n1 is draining: it takes no new work, and still runs 1 container\n", done.stderr
+    assert done.stdout == "node n1 is draining: it takes no new work, and still runs 1 container\n"
     waiting = cluster.submit(["true"])
     cluster.allocator.kill()
     cluster.start_allocator()
@@ -62,7 +62,8 @@ def test_a_node_that_fails_every_launch_fails_no_job(cluster):
 def test_a_node_drains_while_its_health_check_fails(cluster):
     script = cluster.folder / "check"
     script.write_text("echo the disk is gone; echo more; exit 3")
-    cluster.add_agent("n1", "--health-check", f"sh {script}", "--health-interval", "0.1s", "--health-timeout", "1s")
+    cluster.add_agent("n1", "--health-check", f"sh {script}", "--health-interval", "0.1s",
+                      "--health-timeout", "1s")
     assert wait_state(cluster, "n1", "draining")["drain"] == {
         "cause": "health_check", "reason": "the health check failed with status 3: the disk is gone"}
     script.write_text("true")

@@ -31,7 +31,7 @@ def test_a_restored_backup_reconciles_with_what_is_running(cluster):
     ending.finish()
     assert once.wait()["state"] == repeatable.wait()["state"] == "succeeded"
     unknown = cluster.owner()
-    wait_for(lambda: len(os.listdir(cluster.folder / "agent-n1/records")) == 4, "ended attempts to be forgotten")
+    wait_for(lambda: len(os.listdir(cluster.folder / "agent-n1/records")) == 4, "ends to be forgotten")
     cluster.allocator.kill()
     cluster.state.rename(cluster.folder / "broken")
     subprocess.run(["cp", "-a", saved, cluster.state], check=True)
@@ -78,7 +78,8 @@ def test_a_full_disk_refuses_submissions_for_good_and_recovers(small_disk):
     assert full.value.errno == errno.ENOSPC
 
     def submit(word):
-        body = {"command": ["sh", "-c", f"echo {word} >>ran"], "cwd": str(cluster.folder), "resources": {"memory_mib": 32}}
+        body = {"command": ["sh", "-c", f"echo {word} >>ran"], "cwd": str(cluster.folder),
+                "resources": {"memory_mib": 32}}
         return cluster.request("POST", "/v1/jobs", body, headers={"Idempotency-Key": "k"})
 
     first, second = submit("first"), submit("second")
@@ -118,7 +119,8 @@ def test_a_newer_or_corrupt_database_stops_the_start_and_is_untouched(cluster):
     sound = database.read_bytes()
     with contextlib.closing(sqlite3.connect(database)) as connection:
         connection.execute("PRAGMA user_version = 999")
-    for content, cause in (database.read_bytes(), "a newer Sublet"), (sound[:8192].ljust(len(sound), b"x"), "damaged"):
+    corrupt = sound[:8192].ljust(len(sound), b"x")
+    for content, cause in (database.read_bytes(), "a newer Sublet"), (corrupt, "damaged"):
         database.write_bytes(content)
         assert cause in refusal(cluster)
         assert database.read_bytes() == content
@@ -136,7 +138,7 @@ def test_history_goes_by_count_and_by_age(bare_cluster):
     def restart(config, jobs, events):
         cluster.allocator.stop()
         cluster.start_allocator(config)
-        wait_for(lambda: [job["id"] for job in cluster.listing("jobs")] == jobs, f"only jobs {jobs} to be kept")
+        wait_for(lambda: [job["id"] for job in cluster.listing("jobs")] == jobs, f"only {jobs} to be kept")
         assert len(cluster.events()) == events
 
     restart("keep_jobs_count = 2\nkeep_events_count = 3", [waiting.id, "6", "7"], 3)
@@ -145,7 +147,8 @@ def test_history_goes_by_count_and_by_age(bare_cluster):
 
 
 def test_both_daemons_stay_flat_under_short_jobs():
-    done = subprocess.run(["./delegated", SOURCE / "tests/long/soak", "400"], cwd=SOURCE / "tests/e2e", capture_output=True, text=True)
+    done = subprocess.run(["./delegated", SOURCE / "tests/long/soak", "400"], cwd=SOURCE / "tests/e2e",
+                          capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
