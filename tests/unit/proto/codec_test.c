@@ -24,6 +24,7 @@ static void messages_survive_a_round_trip(void **state)
         "{\"kind\":\"ended\"," ID ",\"end\":{\"reason\":\"evicted\",\"exit_code\":-1,\"detail\":\"é\"}}",
         "{\"kind\":\"starved\"," ID "}",
         "{\"kind\":\"output\",\"request\":3,\"stderr\":\"AP8=\"}",
+        "{\"kind\":\"health\",\"problem\":\"no disk\"}",
         "{\"kind\":\"welcome\"}",
         "{\"kind\":\"refused\",\"cause\":\"no\"}",
         "{\"kind\":\"launch\"," ID ",\"user\":\"_apt\",\"arguments\":[\"sh\",\"\"],\"directory\":\"/\"}",
