@@ -24,6 +24,7 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(gnutls REQUIRED IMPORTED_TARGET gnutls)
 pkg_check_modules(confuse REQUIRED IMPORTED_TARGET libconfuse)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 find_library(HTTP_PARSER http_parser)
@@ -59,7 +60,8 @@ function(sublet_program name destination)
 endfunction()
 
 foreach(folder shared shared/service proto agent/core agent/host agent/host/shim agent/host/spawner agent/daemon
-               allocator/core allocator/config allocator/store allocator/api allocator/daemon allocator/cli)
+               allocator/core allocator/config allocator/store allocator/api allocator/daemon allocator/cli
+               allocator/cli/tls)
     add_subdirectory(${folder})
 endforeach()
 

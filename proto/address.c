@@ -77,3 +77,13 @@ struct address address_from_socket(const struct sockaddr_storage *socket_address
     uv_ip_name((const struct sockaddr *)socket_address, address.host, sizeof address.host);
     return address;
 }
+
+bool address_is_wildcard(const struct address *numeric)
+{
+    return strcmp(numeric->host, "0.0.0.0") == 0 || strcmp(numeric->host, "::") == 0;
+}
+
+bool address_is_loopback(const struct address *numeric)
+{
+    return strncmp(numeric->host, "127.", strlen("127.")) == 0 || strcmp(numeric->host, "::1") == 0;
+}

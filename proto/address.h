@@ -1,6 +1,7 @@
 /* HOST:PORT as people write it: 127.0.0.1:7420, [::1]:7420, head.example:7420. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/socket.h>
 
 #include "shared/error.h"
@@ -24,3 +25,6 @@ int address_resolve(const struct address *address, unsigned turn, struct sockadd
                     struct err *err);
 /* The numeric form of a resolved address. */
 struct address address_from_socket(const struct sockaddr_storage *socket_address);
+/* These two take that form. */
+bool address_is_loopback(const struct address *numeric);
+bool address_is_wildcard(const struct address *numeric);

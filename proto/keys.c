@@ -80,7 +80,7 @@ static int read_key(const char *path, const char *label, void *key, size_t size,
 }
 
 static int write_key(const char *directory, const char *path, const char *label, const void *key, size_t size,
-                     struct err *err)
+                     bool replace, struct err *err)
 {
     uint8_t bytes[CHECKED_SIZE_MAX];
     crypto_hash_sha256(mempcpy(bytes, key, size), key, size);
@@ -93,7 +93,8 @@ static int write_key(const char *directory, const char *path, const char *label,
     AUTO_CLOSE int directory_fd = fd < 0 ? -1 : open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Unlike rename, link never replaces a key that another process has just made. */
     bool written = directory_fd >= 0 && dprintf(fd, "%s %d %s\n", label, KEY_FILE_VERSION, base64) > 0 &&
-                   fsync(fd) == 0 && (link(temporary, path) == 0 || errno == EEXIST) &&
+                   fsync(fd) == 0 &&
+                   (replace ? rename(temporary, path) == 0 : link(temporary, path) == 0 || errno == EEXIST) &&
                    fsync(directory_fd) == 0;
     int rc = written ? 0 : err_errno(err, "cannot create the key file %s", path);
     if (fd >= 0)
@@ -109,7 +110,7 @@ static int load_key(const char *directory, const char *name, const char *label, 
     int rc = read_key(path, label, key, size, err);
     if (rc != -ENOENT)
         return rc;
-    rc = write_key(directory, path, label, key, size, err);
+    rc = write_key(directory, path, label, key, size, false, err);
     return rc < 0 ? rc : read_key(path, label, key, size, err);
 }
 
@@ -146,6 +147,17 @@ int agent_key_load(const char *state_directory, struct key_pair *identity, struc
 int join_key_read(const char *path, struct join_key *key, struct err *err)
 {
     return read_key(path, join_label, key, sizeof *key, err);
+}
+
+int join_key_replace(const char *state_directory, struct join_key *key, char **path, struct err *err)
+{
+    struct join_key next = *key;
+    randombytes_buf(next.secret, KEY_SIZE);
+    *path = xasprintf("%s/join.key", state_directory);
+    int rc = write_key(state_directory, *path, join_label, &next, sizeof next, true, err);
+    if (rc == 0)
+        *key = next;
+    return rc;
 }
 
 void key_pair_generate(struct key_pair *pair)

@@ -30,5 +30,8 @@ int agent_key_load(const char *state_directory, struct key_pair *identity, struc
 /* -ENOENT if there is no such file. */
 int join_key_read(const char *path, struct join_key *key, struct err *err);
 
+/* Gives `key` a new secret, once that is in the state folder's join.key. The caller frees *path. */
+int join_key_replace(const char *state_directory, struct join_key *key, char **path, struct err *err);
+
 /* A fresh key that is stored nowhere. */
 void key_pair_generate(struct key_pair *pair);

@@ -26,6 +26,8 @@ struct link_server_options {
                        const struct message *message);
     /* Once for each session, unless link_server_close or link_server_stop ended it. */
     void (*on_down)(void *context, uint64_t session, const char *cause);
+    /* Whether this agent gets a session without the current join secret. NULL: none does. */
+    bool (*is_enrolled)(void *context, const uint8_t key[KEY_SIZE]);
 };
 
 /* Binds at once, and raises the soft limit on open files. Copies what it needs of the options. */
@@ -37,6 +39,10 @@ bool link_server_send(struct link_server *server, uint64_t session, const struct
 /* Delivers what is queued, then says goodbye. No callback names the session again. Unknown ids are ignored.
  */
 void link_server_close(struct link_server *server, uint64_t session);
+/* Sessions carry on. */
+void link_server_set_join_key(struct link_server *server, const struct join_key *join);
+/* Whether the secret that the session began with is the current one. */
+bool link_server_holds_join_key(struct link_server *server, uint64_t session);
 /* Says goodbye to every agent. No callback follows; the memory goes as the loop runs on. NULL-safe. */
 void link_server_stop(struct link_server *server);
 
@@ -53,6 +59,7 @@ struct link_client_options {
     void (*on_message)(void *context, const struct message *message);
     /* Once after each on_up, unless link_client_stop came first. The client then dials again by itself. */
     void (*on_down)(void *context, const char *cause);
+    const char *join_path; /* Read again before each attempt, in place of `join`. May be NULL. */
 };
 
 /* Dials in the background until stopped; fails only for a malformed address. Copies what it needs. */

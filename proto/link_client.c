@@ -2,7 +2,9 @@
  * only cure for a nanomsg dialler that was reset just after its greeting. */
 #include "proto/link.h"
 
+#include <limits.h>
 #include <sodium.h>
+#include <sys/stat.h>
 
 #include "proto/address.h"
 #include "proto/awake_clock.h"
@@ -28,11 +30,13 @@ enum client_state {
     CLIENT_STOPPED,
 };
 
-/* A name being resolved on a worker thread. It may outlive the client. */
+/* A name being resolved, and the join key read, on a worker thread. It may outlive the client. */
 struct lookup {
     uv_work_t work;
     struct link_client *client; /* NULL once nobody waits. */
     struct address address;
+    char join_path[PATH_MAX];
+    struct join_key join;
     unsigned turn;
     int rc;
     struct sockaddr_storage found;
@@ -43,6 +47,7 @@ struct link_client {
     struct link_client_options options;
     struct key_pair identity;
     struct join_key join;
+    char join_path[PATH_MAX];
     struct address allocator;
     struct address_text allocator_text;
 
@@ -208,6 +213,10 @@ static void on_frame(void *context, uint32_t pipe, const struct frame *frame)
 static void look_up(uv_work_t *work)
 {
     struct lookup *lookup = work->data;
+    /* A file that has gone or is half written leaves the key as it was. A pipe would block. */
+    struct stat file;
+    if (stat(lookup->join_path, &file) == 0 && S_ISREG(file.st_mode))
+        join_key_read(lookup->join_path, &lookup->join, &lookup->err);
     lookup->rc = address_resolve(&lookup->address, lookup->turn, &lookup->found, &lookup->err);
 }
 
@@ -219,6 +228,7 @@ static void on_looked_up(uv_work_t *work, int status)
     if (!client)
         return;
     client->lookup = NULL;
+    client->join = lookup->join;
     struct wire *wire = NULL;
     struct wire_handlers handlers = {client, on_frame, on_connected};
     if (lookup->rc < 0 || wire_dial(work->loop, &lookup->found, handlers, &wire, &lookup->err) < 0) {
@@ -233,8 +243,12 @@ static void on_looked_up(uv_work_t *work, int status)
 static void begin_attempt(struct link_client *client)
 {
     struct lookup *lookup = xcalloc(1, sizeof *lookup);
-    *lookup = (struct lookup){
-        .work.data = lookup, .client = client, .address = client->allocator, .turn = client->turn};
+    *lookup = (struct lookup){.work.data = lookup,
+                              .client = client,
+                              .address = client->allocator,
+                              .join = client->join,
+                              .turn = client->turn};
+    text_copy(lookup->join_path, PATH_MAX, client->join_path);
     client->lookup = lookup;
     client->state = CLIENT_RESOLVING;
     uv_queue_work(client->ticker.loop, &lookup->work, look_up, on_looked_up);
@@ -275,6 +289,7 @@ int link_client_start(uv_loop_t *loop, const struct link_client_options *options
         .allocator_text = address_text(&allocator),
         .pause_ms = PAUSE_MIN_MS,
     };
+    text_copy(client->join_path, PATH_MAX, options->join_path ? options->join_path : "");
     uv_timer_init(loop, &client->ticker);
     client->ticker.data = client;
     enter(client, CLIENT_PAUSED, 0);

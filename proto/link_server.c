@@ -10,6 +10,7 @@
 #include "proto/awake_clock.h"
 #include "proto/complaint.h"
 #include "proto/session.h"
+#include "proto/strangers.h"
 #include "proto/wire.h"
 
 enum {
@@ -30,6 +31,7 @@ struct peer {
     uint32_t pipe;
     uint64_t id;
     uint8_t key[KEY_SIZE];
+    bool holds_join_key;
     union {
         struct noise_handshake handshake;
         struct session session;
@@ -49,6 +51,7 @@ struct link_server {
     struct peer *by_pipe, *by_id;
     struct peer *by_deadline; /* Soonest first, so that a tick looks only at what is due. */
     uint64_t last_id;
+    struct strangers strangers;
     struct complaint wrong_key, wrong_version, bad_frame, newer_message, crowded;
 };
 
@@ -91,7 +94,8 @@ static void extend_deadline(struct peer *peer)
 
 static void reject(struct link_server *server, uint32_t pipe, enum rejection rejection)
 {
-    wire_send(server->wire, pipe, FRAME_REJECT, &(uint8_t){(uint8_t)rejection}, 1);
+    if (strangers_add(&server->strangers, pipe, now_ms(server)))
+        wire_send(server->wire, pipe, FRAME_REJECT, &(uint8_t){(uint8_t)rejection}, 1);
 }
 
 static void reject_key(struct link_server *server, uint32_t pipe, const char *cause)
@@ -148,7 +152,10 @@ static void finish_handshake(struct peer *peer, const struct frame *frame)
         free_peer(peer);
         return;
     }
-    if (sodium_memcmp(secret, server->keys.join.secret, KEY_SIZE) != 0) {
+    const struct link_server_options *options = &server->options;
+    peer->holds_join_key = sodium_memcmp(secret, server->keys.join.secret, KEY_SIZE) == 0;
+    if (!peer->holds_join_key &&
+        !(options->is_enrolled && options->is_enrolled(options->context, peer->handshake.remote_identity))) {
         reject_key(server, peer->pipe, "its secret does not match the current one");
         free_peer(peer);
         return;
@@ -208,6 +215,8 @@ static void on_frame(void *context, uint32_t pipe, const struct frame *frame)
     struct link_server *server = context;
     struct peer *peer;
     HASH_FIND(pipe_handle, server->by_pipe, &pipe, sizeof pipe, peer);
+    if (!peer && strangers_have(&server->strangers, pipe))
+        return;
     if (!peer && frame->version != PROTOCOL_VERSION) {
         complain(&server->wrong_version, now_ms(server),
                  "refused an agent with protocol version %d, as this allocator has %d: upgrade the %s",
@@ -231,6 +240,7 @@ static void on_tick(uv_timer_t *ticker)
 {
     struct link_server *server = ticker->data;
     int64_t now = now_ms(server);
+    strangers_sweep(&server->strangers, now);
     for (int count = 0; count < EXPIRIES_PER_TICK && server->wire; count++) {
         struct peer *peer = server->by_deadline;
         if (!peer || peer->deadline_ms > now)
@@ -250,9 +260,12 @@ int link_server_start(uv_loop_t *loop, const struct link_server_options *options
     if (rc == 0)
         rc = address_resolve(&address, 0, &resolved, err);
     if (rc == 0)
+        rc = strangers_open(&server->strangers, &resolved, err);
+    if (rc == 0)
         rc = wire_listen(loop, &resolved, (struct wire_handlers){.context = server, .on_frame = on_frame},
                          &server->wire, err);
     if (rc < 0) {
+        strangers_close(&server->strangers);
         free(server);
         return err_wrap(err, rc, "cannot listen for agents on %s", options->listen);
     }
@@ -288,6 +301,19 @@ bool link_server_send(struct link_server *server, uint64_t session, const struct
     return false;
 }
 
+void link_server_set_join_key(struct link_server *server, const struct join_key *join)
+{
+    server->keys.join = *join;
+    for (struct peer *peer = server->by_deadline; peer; peer = peer->next)
+        peer->holds_join_key = false;
+}
+
+bool link_server_holds_join_key(struct link_server *server, uint64_t session)
+{
+    const struct peer *peer = find_session(server, session);
+    return peer && peer->holds_join_key;
+}
+
 static void close_peer(struct peer *peer)
 {
     if (peer->state != PEER_UP && peer->state != PEER_FAILED)
@@ -308,6 +334,7 @@ static void on_closed(uv_handle_t *ticker)
     struct link_server *server = ticker->data;
     while (server->by_deadline)
         free_peer(server->by_deadline);
+    strangers_close(&server->strangers);
     sodium_memzero(server, sizeof *server);
     free(server);
 }

@@ -326,6 +326,7 @@ static int serve(struct daemon *daemon, struct err *err)
     struct link_client_options options = {.allocator = daemon->settings.allocator,
                                           .identity = &identity,
                                           .join = &join,
+                                          .join_path = daemon->settings.key_path,
                                           .context = daemon,
                                           .on_up = on_session_up,
                                           .on_message = on_message,

@@ -12,6 +12,7 @@
 
 static void free_api(struct api *api)
 {
+    accounts_forget(&api->accounts);
     free(api->socket_path);
     free(api);
 }
@@ -36,9 +37,11 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
     api->socket_path = xstrdup(options->socket_path);
     api->master_key = options->master_key;
     api->no_own_jobs = options->no_own_jobs;
+    api->accounts.loop = options->loop;
+    api->anonymous_read = options->anonymous_read;
     identity_set_up(api, options->admin_token);
 
-    int rc = listener_open_tcp(&api->listeners[LISTENER_TCP], api, options->address, err);
+    int rc = listener_open_tcp(&api->listeners[LISTENER_TCP], api, options, err);
     if (rc == 0)
         rc = listener_open_socket(&api->listeners[LISTENER_SOCKET], api, api->socket_path, err);
     if (rc < 0) {
@@ -52,6 +55,12 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
     headroom_board_open(api);
     *out = api;
     return 0;
+}
+
+void api_reconfigure(struct api *api, bool anonymous_read)
+{
+    api->anonymous_read = anonymous_read;
+    accounts_forget(&api->accounts);
 }
 
 static void on_handle_closed(uv_handle_t *handle)

@@ -25,6 +25,8 @@ struct api_host {
     int (*send)(void *context, uint64_t session, const struct message *message);
     /* Reads the configuration again, all or nothing. -ENODATA if there is no file to read. */
     int (*reload)(void *context, struct err *err);
+    /* Gives the new file's path, which the caller frees. */
+    int (*replace_join_key)(void *context, char **path, struct err *err);
 };
 
 struct api_options {
@@ -32,7 +34,9 @@ struct api_options {
     struct cluster *cluster;
     struct store *store;
     struct api_host host;
-    const struct sockaddr *address; /* IPv4 or IPv6. */
+    const struct sockaddr *address;        /* IPv4 or IPv6. */
+    const char *tls_certificate, *tls_key; /* Paths of PEM files for that address. Empty: plain HTTP. */
+    bool anonymous_read;
     /* Made with mode 0666, replacing what is there, and removed on stopping. The caller must hold the state
      * folder's lock. */
     const char *socket_path;
@@ -48,6 +52,9 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
  * cluster nor the store afterwards, and frees itself once the loop has closed its handles. Stop it after the
  * last commit, if that is to be acknowledged, and before closing the store. Takes NULL. */
 void api_stop(struct api *api);
+
+/* After a reload. Also forgets what it knew of users and groups. */
+void api_reconfigure(struct api *api, bool anonymous_read);
 
 /* Call at the end of each turn in which the core may have changed, after its scheduling pass. */
 void api_core_changed(struct api *api);

@@ -39,7 +39,7 @@ const struct headroom_entry *headroom_board_ask(struct api *api, const struct he
         memcpy(&entry->question, question, sizeof *question);
         entry->topic = (struct topic){TOPIC_HEADROOM, ++board->last_id};
         if (question->user[0] && !question->queue[0])
-            entry->groups = groups_of(question->user);
+            entry->groups = accounts_groups(&api->accounts, question->user);
         HASH_ADD(hh, board->entries, question, sizeof entry->question, entry);
         DL_APPEND(board->stalest_first, entry);
     }

@@ -3,27 +3,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <strings.h>
 #include <unistd.h>
 
 #include "allocator/api/groups.h"
 #include "allocator/api/reply.h"
 #include "allocator/core/view.h"
-
-enum { ACCOUNT_BUFFER_SIZE = 16384 };
-
-/* An account that has no name, or one too long to keep whole, goes by its number. */
-static void name_account(uid_t uid, char name[NAME_SIZE])
-{
-    struct passwd account, *found = NULL;
-    char buffer[ACCOUNT_BUFFER_SIZE];
-    getpwuid_r(uid, &account, buffer, sizeof buffer, &found);
-    if (found && strlen(found->pw_name) < NAME_SIZE)
-        text_copy(name, NAME_SIZE, found->pw_name);
-    else
-        text_format(name, NAME_SIZE, "%u", uid);
-}
 
 static void hash_token(const char *token, uint8_t hash[crypto_generichash_BYTES])
 {
@@ -32,7 +17,7 @@ static void hash_token(const char *token, uint8_t hash[crypto_generichash_BYTES]
 
 void identity_set_up(struct api *api, const char *admin_token)
 {
-    name_account(geteuid(), api->own_user);
+    accounts_name(&api->accounts, geteuid(), api->own_user);
     hash_token(admin_token, api->admin_token_hash);
 }
 
@@ -63,6 +48,10 @@ static bool find_by_token(struct request *request, const char *secret)
         return reply_error(request, ERROR_BAD_TOKEN, "the token is wrong, or has been revoked");
     if (rc < 0)
         return reply_read_failed(request, &err);
+    if (token.expires_ms && token.expires_ms <= request_wall_ms())
+        return reply_error(request, ERROR_BAD_TOKEN, "token %" PRIu64 " of %s has expired", token.id,
+                           token.user);
+    request->caller.expires_ms = token.expires_ms;
     text_copy(request->caller.user, NAME_SIZE, token.user);
     request->caller.admin = token.admin;
     return true;
@@ -89,7 +78,7 @@ static bool find_by_socket(struct request *request)
     if (own)
         text_copy(request->caller.user, NAME_SIZE, request->api->own_user);
     else
-        name_account(peer.uid, request->caller.user);
+        accounts_name(&request->api->accounts, peer.uid, request->caller.user);
     request->caller.admin = own || peer.uid == 0;
     return true;
 }
@@ -125,7 +114,7 @@ bool identity_administers(const struct request *request, const char *queue)
     const struct identity *caller = &request->caller;
     if (!caller->user[0] || caller->master_of)
         return false;
-    group_list groups = groups_of(caller->user);
+    group_list groups = accounts_groups(&request->api->accounts, caller->user);
     struct principal who = principal_of(caller->user, &groups);
     bool administers = view_may_administer(request->api->cluster, queue, &who);
     groups_free(&groups);
@@ -138,12 +127,8 @@ bool identity_choose_user(struct request *request, const char *named, char user[
     if (!identity_speaks_for(&request->caller, name))
         return reply_error(request, ERROR_FORBIDDEN, "only an admin may name another user, and %s is not one",
                            request->caller.user);
-    struct passwd account, *found = NULL;
-    char buffer[ACCOUNT_BUFFER_SIZE];
-    getpwnam_r(name, &account, buffer, sizeof buffer, &found);
-    if (!found || strlen(found->pw_name) >= NAME_SIZE)
+    if (!accounts_find(&request->api->accounts, name, user))
         return reply_error(request, ERROR_UNKNOWN_USER,
                            "unknown user '%s': the allocator's host has no such account", name);
-    text_copy(user, NAME_SIZE, found->pw_name);
     return true;
 }

@@ -1,4 +1,4 @@
-/* What the HTTP interface allows. docs/api.md lists the same figures. */
+/* What the HTTP interface allows. docs/limits.md lists the same figures. */
 #pragma once
 
 enum {

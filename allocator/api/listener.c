@@ -7,6 +7,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "allocator/api/certificate.h"
+#include "allocator/api/connections.h"
 #include "allocator/api/limits.h"
 #include "allocator/api/request.h"
 #include "allocator/api/waiting.h"
@@ -28,24 +30,37 @@ static int listen_on(const struct sockaddr *address, socklen_t length)
     return -1;
 }
 
-static int serve(struct listener *listener, struct api *api, int fd, struct err *err)
+/* `tls` may be NULL. */
+static int serve(struct listener *listener, struct api *api, int fd, const struct certificate *tls,
+                 struct err *err)
 {
     listener->api = api;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, connections_set_limit(listener), NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS_MAX, NULL},
+        {tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->chain.data : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key.data : NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    listener->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, request_on_progress, listener,
-        MHD_OPTION_NOTIFY_COMPLETED, request_on_completed, NULL, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+    listener->daemon =
+        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0U), 0, NULL, NULL,
+                         request_on_progress, listener, MHD_OPTION_NOTIFY_COMPLETED, request_on_completed,
+                         NULL, MHD_OPTION_NOTIFY_CONNECTION, connections_on_change, listener,
+                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     return listener->daemon ? 0 : err_set(err, -EIO, "cannot start the HTTP server: %s", strerror(errno));
 }
 
-int listener_open_tcp(struct listener *listener, struct api *api, const struct sockaddr *address,
+int listener_open_tcp(struct listener *listener, struct api *api, const struct api_options *options,
                       struct err *err)
 {
+    __attribute__((cleanup(certificate_free))) struct certificate certificate = {0};
+    bool tls = options->tls_certificate[0];
+    int rc = tls ? certificate_read(options->tls_certificate, options->tls_key, &certificate, err) : 0;
+    if (rc < 0)
+        return rc;
+    const struct sockaddr *address = options->address;
     bool v6 = address->sa_family == AF_INET6;
     socklen_t length = v6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
     char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
@@ -53,7 +68,7 @@ int listener_open_tcp(struct listener *listener, struct api *api, const struct s
     int fd = listen_on(address, length);
     if (fd < 0)
         return err_errno(err, v6 ? "cannot serve HTTP on [%s]:%s" : "cannot serve HTTP on %s:%s", host, port);
-    return serve(listener, api, fd, err);
+    return serve(listener, api, fd, tls ? &certificate : NULL, err);
 }
 
 int listener_open_socket(struct listener *listener, struct api *api, const char *path, struct err *err)
@@ -74,7 +89,7 @@ int listener_open_socket(struct listener *listener, struct api *api, const char 
         return rc;
     }
     listener->local = true;
-    return serve(listener, api, fd, err);
+    return serve(listener, api, fd, NULL, err);
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events)

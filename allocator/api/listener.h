@@ -4,7 +4,7 @@
 #include "allocator/api/server.h"
 
 /* These two leave nothing on the loop, so that a failure needs only listener_close. */
-int listener_open_tcp(struct listener *listener, struct api *api, const struct sockaddr *address,
+int listener_open_tcp(struct listener *listener, struct api *api, const struct api_options *options,
                       struct err *err);
 int listener_open_socket(struct listener *listener, struct api *api, const char *path, struct err *err);
 void listener_join_loop(struct listener *listener);

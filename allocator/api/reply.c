@@ -1,6 +1,7 @@
 /* Turns JSON and errors into HTTP answers. */
 #include "allocator/api/reply.h"
 
+#include "proto/address.h"
 #include "shared/log.h"
 
 static const struct {
@@ -62,6 +63,28 @@ void reply_json(struct request *request, unsigned status, cJSON *body)
     reply_header(request, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
 }
 
+/* Each kind has a rate of its own, so that a flood of one cannot hide the others. */
+static void log_refusal(const struct request *request, enum api_error error, const char *message)
+{
+    struct api *api = request->api;
+    struct complaint *const kinds[ERROR_COUNT] = {
+        [ERROR_UNAUTHENTICATED] = &api->no_identity,
+        [ERROR_BAD_TOKEN] = &api->bad_token,
+        [ERROR_FORBIDDEN] = &api->forbidden,
+        [ERROR_CROSS_ORIGIN] = &api->cross_origin,
+    };
+    if (!kinds[error])
+        return;
+    char place[HOST_SIZE] = "the socket";
+    if (!request->listener->local)
+        uv_ip_name(
+            MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
+            place, sizeof place);
+    complain(kinds[error], (int64_t)uv_now(api->loop), "refused a request of %s from %s (%s): %s",
+             request->caller.user[0] ? request->caller.user : "a stranger", place, errors[error].code,
+             message);
+}
+
 bool reply_error(struct request *request, enum api_error error, const char *format, ...)
 {
     char message[2 * ERR_MESSAGE_MAX];
@@ -69,6 +92,7 @@ bool reply_error(struct request *request, enum api_error error, const char *form
     va_start(arguments, format);
     text_vformat(message, sizeof message, format, arguments);
     va_end(arguments);
+    log_refusal(request, error, message);
     AUTO_FREE char *printable = text_printable(message); /* It may quote any bytes of the request. */
 
     cJSON *body = cJSON_CreateObject();

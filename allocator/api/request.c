@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "allocator/api/connections.h"
 #include "allocator/api/identity.h"
 #include "allocator/api/limits.h"
 #include "allocator/api/query.h"
@@ -19,6 +20,13 @@ void request_take_step(struct request *request, request_step *step)
     store_snapshot_begin(api->store);
     step(request);
     store_snapshot_end(api->store);
+}
+
+int64_t request_wall_ms(void)
+{
+    uv_timeval64_t now;
+    uv_gettimeofday(&now);
+    return now.tv_sec * 1000 + now.tv_usec / 1000;
 }
 
 const char *request_header(const struct request *request, const char *name)
@@ -83,9 +91,10 @@ static bool check_access(struct request *request)
 {
     if (is_write(request) && !check_origin(request))
         return false;
-    if (!is_write(request) && !(request->route->flags & ROUTE_PRIVATE))
+    bool reads_status = !is_write(request) && !(request->route->flags & ROUTE_PRIVATE);
+    if (reads_status && (request->api->anonymous_read || request->route->flags & ROUTE_ALWAYS_OPEN))
         return true;
-    if (request->caller.master_of && !(request->route->flags & ROUTE_FOR_MASTERS))
+    if (!reads_status && request->caller.master_of && !(request->route->flags & ROUTE_FOR_MASTERS))
         return reply_error(request, ERROR_FORBIDDEN,
                            "the token of job %" PRIu64
                            "'s master is only for that job's containers and output",
@@ -150,6 +159,7 @@ static void dispatch(struct request *request)
 {
     struct api *api = request->api;
     request->received_ms = uv_now(api->loop);
+    connections_note_request(request->listener, request->connection);
     if (api->stopping) {
         reply_shutting_down(request);
     } else if (is_write(request) && store_failure(api->store)) {

@@ -15,6 +15,7 @@ struct identity {
     char user[NAME_SIZE]; /* Empty: nobody. */
     bool admin;
     uint64_t master_of; /* A master's token stands for this one job of `user`, not for the user. */
+    int64_t expires_ms; /* Of the token, on the wall clock. 0: never. */
 };
 
 /* Belongs to waiting.c. */
@@ -47,6 +48,7 @@ struct request {
 /* Runs it with the core's time set, and with all its reads of the store in one snapshot. */
 void request_take_step(struct request *request, request_step *step);
 
+int64_t request_wall_ms(void);
 const char *request_header(const struct request *request, const char *name);
 /* These three reply with the error when they return false. The caller passes *out to cJSON_Delete. */
 bool request_json_body(struct request *request, cJSON **out);

@@ -61,7 +61,7 @@ static void book(struct request *request, uint64_t id, const char *user,
                  const struct reservation_request *wanted)
 {
     struct cluster *cluster = request->api->cluster;
-    group_list groups = groups_of(user);
+    group_list groups = accounts_groups(&request->api->accounts, user);
     struct reservation_spec spec = {.who = principal_of(user, &groups),
                                     .by_admin = request->caller.admin,
                                     .queue = wanted->queue,
@@ -144,7 +144,7 @@ void route_delete_reservation(struct request *request)
     struct reservation_record record = {0};
     if (!read_own(request, "delete", &record))
         return;
-    group_list groups = groups_of(request->caller.user);
+    group_list groups = accounts_groups(&request->api->accounts, request->caller.user);
     struct principal who = principal_of(request->caller.user, &groups);
     struct err err;
     int rc =

@@ -7,6 +7,7 @@ enum {
     ROUTE_PRIVATE = 1 << 0,     /* Needs an identity, as every method but GET does anyway. */
     ROUTE_READS_STORE = 1 << 1, /* The handler runs once the store has caught up with the core. */
     ROUTE_FOR_MASTERS = 1 << 2, /* A master's token will do as the identity. The handler checks the job. */
+    ROUTE_ALWAYS_OPEN = 1 << 3, /* Even when anonymous reading is closed. */
 };
 
 struct route {
@@ -35,4 +36,5 @@ request_step route_create_reservation, route_change_reservation, route_delete_re
 request_step route_backup;
 void backup_route_close(struct api *api);
 request_step route_list_events;
+request_step route_replace_join_key;
 request_step route_create_token, route_list_tokens, route_revoke_token;

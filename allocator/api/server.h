@@ -4,9 +4,12 @@
 #include <microhttpd.h>
 #include <sodium.h>
 
+#include "allocator/api/accounts.h"
 #include "allocator/api/api.h"
 #include "allocator/store/store.h"
+#include "proto/complaint.h"
 
+struct connection;
 struct headroom_entry;
 struct request;
 struct topic_entry;
@@ -19,6 +22,9 @@ struct listener {
     uv_poll_t readable;
     uv_timer_t timeout;
     bool wants_run; /* It has work that its descriptor does not announce, such as a resumed connection. */
+    struct connection *connections; /* First the one whose last whole request is longest ago. */
+    unsigned connection_count, connection_limit;
+    struct complaint crowded;
 };
 
 enum { LISTENER_TCP, LISTENER_SOCKET, LISTENER_COUNT };
@@ -51,6 +57,9 @@ struct api {
     uint8_t admin_token_hash[crypto_generichash_BYTES];
     struct master_key master_key;
     bool no_own_jobs;
+    struct accounts accounts;
+    bool anonymous_read;
+    struct complaint no_identity, bad_token, forbidden, cross_origin;
     struct listener listeners[LISTENER_COUNT];
     struct waiting_room room;
     struct headroom_board board;

@@ -92,7 +92,7 @@ static bool accept_job(struct request *request, const struct job_request *job, s
                            "user: '%s' is the allocator's own account, which runs no jobs: name another user",
                            user);
     struct job_spec spec = job->spec;
-    group_list groups = groups_of(user);
+    group_list groups = accounts_groups(&request->api->accounts, user);
     spec.user = user;
     spec.group_count = groups.count;
     spec.groups = principal_of(user, &groups).groups;

@@ -8,6 +8,7 @@
 #include "allocator/api/reply.h"
 #include "allocator/api/routes.h"
 #include "allocator/api/waiting.h"
+#include "shared/units.h"
 
 struct new_token {
     struct stored_token token;
@@ -21,6 +22,7 @@ static cJSON *token_json(const struct stored_token *token)
     render_text(object, "user", token->user);
     cJSON_AddBoolToObject(object, "admin", token->admin);
     render_time(object, "created_at", token->created_ms);
+    render_time(object, "expires_at", token->expires_ms);
     return object;
 }
 
@@ -38,19 +40,28 @@ static void answer_creation(struct request *request)
 
 static bool decode_token(struct request *request, struct stored_token *token)
 {
-    static const char *const fields[] = {"user", "admin", NULL};
+    static const char *const fields[] = {"user", "admin", "expires_in_s", NULL};
     AUTO_JSON cJSON *body = NULL;
     const char *user = NULL;
+    double life_s = 0;
     struct err err;
     if (request->body_length > 0 && !request_json_body(request, &body))
         return false;
     if (body && (json_check_fields(body, fields, &err) < 0 ||
                  json_get_string(body, "user", JSON_OPTIONAL, NAME_SIZE - 1, &user, &err) < 0 ||
-                 json_get_bool(body, "admin", JSON_OPTIONAL, &token->admin, &err) < 0))
+                 json_get_bool(body, "admin", JSON_OPTIONAL, &token->admin, &err) < 0 ||
+                 json_get_number(body, "expires_in_s", JSON_OPTIONAL, 1, (double)DURATION_MS_MAX / 1000,
+                                 &life_s, &err) < 0))
         return reply_error(request, ERROR_INVALID_FIELD, "%s", err.message);
     if (token->admin && !request->caller.admin)
         return reply_error(request, ERROR_FORBIDDEN,
                            "only an admin may make an admin token, and %s is not one", request->caller.user);
+    token->created_ms = request_wall_ms();
+    token->expires_ms = life_s > 0 ? token->created_ms + (int64_t)(life_s * 1000) : 0;
+    /* Or whoever holds a token that expires could trade it for one that does not. */
+    int64_t latest_ms = request->caller.expires_ms;
+    if (latest_ms && (!token->expires_ms || token->expires_ms > latest_ms))
+        token->expires_ms = latest_ms;
     return identity_choose_user(request, user, token->user);
 }
 
@@ -60,9 +71,6 @@ void route_create_token(struct request *request)
     struct new_token *made = request->state = xcalloc(1, sizeof *made);
     if (!decode_token(request, &made->token))
         return;
-    uv_timeval64_t now;
-    uv_gettimeofday(&now);
-    made->token.created_ms = now.tv_sec * 1000 + now.tv_usec / 1000;
     store_create_token(api->store, &made->token, made->secret);
     api->host.changed(api->host.context);
     await_commit(request, answer_creation);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "allocator/cli/http.h"
+#include "allocator/cli/relay.h"
 #include "allocator/cli/terminal.h"
 #include "allocator/cli/waiting.h"
 #include "shared/alloc.h"
@@ -53,6 +54,7 @@ static void disconnect(struct client *client)
 {
     close_indirect(&client->fd);
     client->fd = -1;
+    relay_stop(&client->relay);
 }
 
 void client_close(struct client *client)
@@ -91,6 +93,9 @@ static int exchange(struct client *client, const struct http_request *request, i
     if (client->fd < 0) {
         int fd = endpoint_connect(&client->endpoint, deadline_in(client, CONNECT_TIMEOUT_MS),
                                   client->interrupt_fd, err);
+        if (fd >= 0 && client->endpoint.tls)
+            fd = relay_start(fd, client->endpoint.host, deadline_in(client, CONNECT_TIMEOUT_MS),
+                             client->interrupt_fd, &client->relay, err);
         if (fd < 0)
             return fd;
         client->fd = fd;

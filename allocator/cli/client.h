@@ -5,6 +5,8 @@
  * no_node_fits, and -EREMOTEIO any other refusal. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "allocator/cli/endpoint.h"
 #include "allocator/cli/fields.h"
 
@@ -20,6 +22,7 @@ struct client {
     bool located;
     struct endpoint endpoint;
     int fd;
+    pid_t relay; /* What `fd` leads to, for HTTPS. 0: none. */
     bool ever_connected;
     int interrupt_fd;
     /* How long a call is retried while the allocator is away. One that never answered is not waited for. */

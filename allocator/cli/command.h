@@ -66,3 +66,4 @@ extern const struct subcommand up_command, demo_command, demo_work_command, run_
     containers_add_command, containers_release_command, reload_command, config_check_command,
     token_create_command, token_list_command, token_revoke_command;
 extern const struct subcommand node_drain_command, node_resume_command, node_remove_command, backup_command;
+extern const struct subcommand join_key_replace_command;

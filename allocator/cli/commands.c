@@ -2,7 +2,7 @@
 #include "allocator/cli/command.h"
 
 const struct flag global_flags[] = {
-    {"url", 0, "URL", "The allocator: http://HOST:PORT or unix:PATH (default: $SUBLET_URL)"},
+    {"url", 0, "URL", "The allocator: http[s]://HOST:PORT or unix:PATH (default: $SUBLET_URL)"},
     {"json", 0, NULL, "Print JSON instead of text"},
     {"help", 'h', NULL, "Show help"},
     {"version", 0, NULL, "Show the version"},
@@ -38,6 +38,7 @@ const struct subcommand *const subcommands[] = {
     &token_create_command,
     &token_list_command,
     &token_revoke_command,
+    &join_key_replace_command,
     &demo_work_command,
     NULL,
 };

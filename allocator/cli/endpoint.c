@@ -28,8 +28,11 @@ static int parse_http(const char *url, struct endpoint *out, struct err *err)
                        url);
     text_format(out->host, sizeof out->host, "%.*s", parts.field_data[UF_HOST].len,
                 url + parts.field_data[UF_HOST].off);
-    text_format(out->port, sizeof out->port, "%d", parts.field_set & 1U << UF_PORT ? parts.port : 80);
-    const char *authority = url + strlen("http://");
+    text_format(out->port, sizeof out->port, "%d",
+                parts.field_set & 1U << UF_PORT ? parts.port
+                : out->tls                      ? 443
+                                                : 80);
+    const char *authority = url + strlen(out->tls ? "https://" : "http://");
     text_format(out->authority, sizeof out->authority, "%.*s", (int)strcspn(authority, "/"), authority);
     return 0;
 }
@@ -45,11 +48,9 @@ int endpoint_parse(const char *url, struct endpoint *out, struct err *err)
 {
     *out = (struct endpoint){0};
     text_copy(out->url, sizeof out->url, url);
-    if (strncasecmp(url, "http://", strlen("http://")) == 0)
+    out->tls = strncasecmp(url, "https://", strlen("https://")) == 0;
+    if (out->tls || strncasecmp(url, "http://", strlen("http://")) == 0)
         return parse_http(url, out, err);
-    if (strncasecmp(url, "https://", strlen("https://")) == 0)
-        return err_set(err, -EINVAL, "%s: HTTPS is not supported; use unix:PATH, or http:// through a tunnel",
-                       url);
     if (strncasecmp(url, "unix:", strlen("unix:")) != 0 || url[strlen("unix:")] == '\0')
         return err_set(err, -EINVAL, "'%s' is not an allocator's URL: write http://HOST:PORT or unix:PATH",
                        url);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "shared/error.h"
@@ -17,6 +18,7 @@ struct endpoint {
     char socket_path[PATH_MAX]; /* Empty for TCP. */
     char host[HOST_SIZE];
     char port[8];
+    bool tls;
     char authority[HOST_SIZE + 16]; /* For the Host header. */
 };
 

@@ -98,7 +98,9 @@ static int read_response(int fd, http_parser *parser, int64_t deadline_ms, int i
         if (reading->length > HTTP_BODY_MAX)
             return err_set(err, -EMSGSIZE, "the answer is above the limit of %d MiB", HTTP_BODY_MAX >> 20);
         if (HTTP_PARSER_ERRNO(parser) != HPE_OK)
-            return err_set(err, -EPROTO, "the answer is not HTTP; is this the allocator's --http port?");
+            return err_set(
+                err, -EPROTO,
+                "the answer is not HTTP; is this the allocator's --http port? Does it need https://?");
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "allocator/cli/arguments.h"
 #include "allocator/cli/table.h"
+#include "shared/units.h"
 
 static int create(struct invocation *call, struct err *err)
 {
@@ -11,6 +12,14 @@ static int create(struct invocation *call, struct err *err)
     if (user)
         cJSON_AddStringToObject(body, "user", user);
     cJSON_AddBoolToObject(body, "admin", flag_given(call, "admin"));
+    if (flag_given(call, "expires")) {
+        int64_t life_ms;
+        if (duration_parse(flag_value(call, "expires"), &life_ms, err) < 0)
+            return err_wrap(err, -EINVAL, "--expires");
+        if (life_ms < 1000)
+            return err_set(err, -EINVAL, "--expires must be at least 1s");
+        cJSON_AddNumberToObject(body, "expires_in_s", (double)life_ms / 1000);
+    }
     AUTO_JSON cJSON *token = NULL;
     struct api_call post = {.method = "POST", .path = "/v1/tokens", .body = body};
     int rc = client_call(&call->client, &post, &token, err);
@@ -24,6 +33,8 @@ static int create(struct invocation *call, struct err *err)
     note("made %s %s for %s; put it in SUBLET_TOKEN, as it cannot be shown again",
          cJSON_IsTrue(field(token, "admin")) ? "admin token" : "token", field_text(token, "id"),
          field_text(token, "user"));
+    if (field_is_set(token, "expires_at"))
+        note("it expires at %s", field_time(token, "expires_at").text);
     return STATUS_OK;
 }
 
@@ -40,13 +51,15 @@ static int list(struct invocation *call, struct err *err)
         note("no tokens; 'sublet token create' makes one");
     } else {
         struct table table;
-        table_start(&table, "ID|USER|ADMIN|CREATED");
+        table_start(&table, "ID|USER|ADMIN|CREATED|EXPIRES");
         const cJSON *token;
         cJSON_ArrayForEach (token, tokens) {
             table_text(&table, field_text(token, "id"));
             table_text(&table, field_text(token, "user"));
             table_text(&table, cJSON_IsTrue(field(token, "admin")) ? "yes" : "no");
             table_text(&table, field_time(token, "created_at").text);
+            table_text(&table,
+                       field_is_set(token, "expires_at") ? field_time(token, "expires_at").text : "never");
         }
         table_finish(&table, stdout);
     }
@@ -79,6 +92,8 @@ const struct subcommand token_create_command = {
         (const struct flag[]){
             {"user", 0, "USER", "For this user instead of you (admins only); the same as the argument"},
             {"admin", 0, NULL, "Give it an admin's rights (admins only)"},
+            {"expires", 0, "DURATION",
+             "Make it useless after this long, such as 12h or 30d (default: never)"},
             {0},
         },
     .operands_most = 1,

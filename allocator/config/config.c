@@ -202,12 +202,15 @@ int config_read(const char *path, struct allocator_config *out, struct err *err)
     struct reading state = {.path = path,
                             .config.cluster = cluster_config_default(),
                             .config.retention = retention_default(),
+                            .config.anonymous_read = true,
                             .err = err};
     int rc = config_text_load(path, CONFIG_BYTES_MAX, &text, err);
     if (rc == 0)
         rc = find_sections(&state, text);
     if (rc == 0)
         rc = parse(&state, text);
+    if (rc == 0 && !state.config.tls_certificate[0] != !state.config.tls_key[0])
+        rc = err_set(err, -EINVAL, "%s: HTTPS needs both tls_certificate and tls_key", path);
     if (rc == 0)
         rc = order_default_queues(&state);
     if (rc == 0)

@@ -1,6 +1,8 @@
 /* The allocator's configuration file. */
 #pragma once
 
+#include <limits.h>
+
 #include "allocator/core/cluster.h"
 #include "allocator/store/retention.h"
 
@@ -16,7 +18,9 @@ struct allocator_config {
     struct cluster_config cluster;
     struct configured_addresses addresses;
     struct retention retention;
-    char advertise_url[URL_SIZE]; /* Empty: the daemon works one out. */
+    char advertise_url[URL_SIZE];                      /* Empty: the daemon works one out. */
+    char tls_certificate[PATH_MAX], tls_key[PATH_MAX]; /* Both or neither. */
+    bool anonymous_read;
 };
 
 /* Reads and checks it. A key that the file leaves out has its default. An error starts "FILE:LINE: " and

@@ -18,6 +18,11 @@ static void add_amount(cJSON *object, const char *name, const struct resource_sp
     cJSON_AddStringToObject(object, name, text[0] ? text + 1 : "0%");
 }
 
+static void add_optional(cJSON *object, const char *name, const char *text)
+{
+    cJSON_AddItemToObject(object, name, text[0] ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
 static void add_usage(cJSON *object, const char *name, struct usage usage)
 {
     add_amount(object, name,
@@ -102,9 +107,10 @@ cJSON *config_describe(const struct allocator_config *config)
         cJSON_AddStringToObject(object, "http", config->addresses.http);
     add_usage(object, "default_resources", cluster.default_request);
     add_usage(object, "min_allocation", cluster.min_allocation);
-    cJSON_AddItemToObject(object, "advertise_url",
-                          config->advertise_url[0] ? cJSON_CreateString(config->advertise_url)
-                                                   : cJSON_CreateNull());
+    add_optional(object, "advertise_url", config->advertise_url);
+    add_optional(object, "tls_certificate", config->tls_certificate);
+    add_optional(object, "tls_key", config->tls_key);
+    cJSON_AddBoolToObject(object, "anonymous_read", config->anonymous_read);
     cJSON_AddStringToObject(object, "keep_jobs", duration_text(config->retention.jobs.age_ms).text);
     cJSON_AddNumberToObject(object, "keep_jobs_count", config->retention.jobs.count);
     cJSON_AddStringToObject(object, "keep_events", duration_text(config->retention.events.age_ms).text);

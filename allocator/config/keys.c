@@ -54,6 +54,14 @@ static int set_url(const struct setting *setting, struct err *err)
     return 0;
 }
 
+static int set_path(const struct setting *setting, struct err *err)
+{
+    if (setting->text[0] != '/' || strlen(setting->text) >= PATH_MAX)
+        return err_set(err, -EINVAL, "'%.200s' is not an absolute path", setting->text);
+    text_copy(setting->field, PATH_MAX, setting->text);
+    return 0;
+}
+
 static int set_share(const struct setting *setting, struct err *err)
 {
     struct share *share = setting->field;
@@ -226,6 +234,9 @@ const struct key top_keys[] = {
     {"keep_events", set_kept_age, TOP(retention.events.age_ms), KEY_SINGLE},
     {"keep_events_count", set_kept_count, TOP(retention.events.count), KEY_SINGLE},
     {"advertise_url", set_url, TOP(advertise_url), KEY_SINGLE},
+    {"tls_certificate", set_path, TOP(tls_certificate), KEY_SINGLE},
+    {"tls_key", set_path, TOP(tls_key), KEY_SINGLE},
+    {"anonymous_read", set_flag, TOP(anonymous_read), KEY_SINGLE},
     {0},
 };
 

@@ -65,6 +65,14 @@ bool view_node_named(const struct cluster *cluster, const char *name, struct nod
     return node != NULL;
 }
 
+bool view_key_owns_node(const struct cluster *cluster, const uint8_t key[NODE_KEY_SIZE])
+{
+    ARRAY_FOREACH (node, &cluster->nodes)
+        if (memcmp((*node)->record.key, key, NODE_KEY_SIZE) == 0)
+            return true;
+    return false;
+}
+
 size_t view_queue_count(const struct cluster *cluster)
 {
     return cluster->queues.count;

@@ -145,6 +145,8 @@ size_t view_node_count(const struct cluster *cluster);
 size_t view_node_after(const struct cluster *cluster, const char *name);
 void view_node_at(const struct cluster *cluster, size_t position, struct node_view *out);
 bool view_node_named(const struct cluster *cluster, const char *name, struct node_view *out);
+/* Whether some node is known by this public key. Looks at every node. */
+bool view_key_owns_node(const struct cluster *cluster, const uint8_t key[NODE_KEY_SIZE]);
 
 size_t view_queue_count(const struct cluster *cluster);
 void view_queue_at(const struct cluster *cluster, size_t position, struct queue_view *out);

@@ -56,13 +56,14 @@ static void end_session(struct agents *agents, uint64_t id, const char *cause)
 
 static void refuse(struct agents *agents, uint64_t id, const struct message *message, const char *cause)
 {
+    int64_t now_ms = (int64_t)(uv_hrtime() / 1000000);
     if (message->kind == MESSAGE_HELLO) {
-        log_warning("refused node %s: %s", message->hello.node->name, cause);
+        complain(&agents->refused_node, now_ms, "refused node %s: %s", message->hello.node->name, cause);
         struct message refusal = {.kind = MESSAGE_REFUSED};
         text_copy(refusal.refused.cause, sizeof refusal.refused.cause, cause);
         link_server_send(agents->link, id, &refusal);
     } else if (!find_session(agents, id)) {
-        log_warning("refused an agent: %s", cause);
+        complain(&agents->refused_agent, now_ms, "refused an agent: %s", cause);
     }
     end_session(agents, id, cause);
 }
@@ -80,7 +81,9 @@ static void on_message(void *context, uint64_t id, const uint8_t key[KEY_SIZE], 
     bool known =
         message->kind == MESSAGE_HELLO && view_node_named(agents->cluster, message->hello.node->name, &node);
     uint64_t replaced = known ? node.session : 0;
-    if (cluster_receive(agents->cluster, id, key, message, &err) < 0) {
+    if (message->kind == MESSAGE_HELLO && !known && !link_server_holds_join_key(agents->link, id)) {
+        refuse(agents, id, message, "a new node needs the current join key, and this one has been replaced");
+    } else if (cluster_receive(agents->cluster, id, key, message, &err) < 0) {
         refuse(agents, id, message, err.message);
     } else if (message->kind == MESSAGE_HELLO) {
         note_hello(agents, id, &message->hello);
@@ -89,6 +92,12 @@ static void on_message(void *context, uint64_t id, const uint8_t key[KEY_SIZE], 
             api_session_ended(agents->api, replaced);
     }
     agents->host.changed(agents->host.context);
+}
+
+static bool is_enrolled(void *context, const uint8_t key[KEY_SIZE])
+{
+    const struct agents *agents = context;
+    return view_key_owns_node(agents->cluster, key);
 }
 
 static void send_launch(struct agents *agents, const struct command *command)
@@ -142,8 +151,12 @@ static void on_committed(void *context, const struct effects *effects)
 int agents_start(struct agents *agents, uv_loop_t *loop, const char *listen,
                  const struct allocator_keys *keys, struct err *err)
 {
-    struct link_server_options options = {
-        .listen = listen, .keys = keys, .context = agents, .on_message = on_message, .on_down = on_down};
+    struct link_server_options options = {.listen = listen,
+                                          .keys = keys,
+                                          .context = agents,
+                                          .on_message = on_message,
+                                          .on_down = on_down,
+                                          .is_enrolled = is_enrolled};
     int rc = link_server_start(loop, &options, &agents->link, err);
     if (rc < 0)
         return err_wrap(err, rc, "--listen");

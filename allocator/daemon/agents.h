@@ -4,6 +4,7 @@
 #include "allocator/api/api.h"
 #include "allocator/daemon/master_launch.h"
 #include "allocator/store/store.h"
+#include "proto/complaint.h"
 #include "proto/link.h"
 
 /* The daemon fills in the first five fields before the loop runs. */
@@ -17,6 +18,7 @@ struct agents {
     struct link_server *link;
     struct store_watcher watcher;
     struct node_session *node_sessions;
+    struct complaint refused_node, refused_agent;
 };
 
 int agents_start(struct agents *agents, uv_loop_t *loop, const char *listen,

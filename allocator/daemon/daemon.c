@@ -26,6 +26,8 @@ struct daemon {
     struct agents agents;
     struct master_contact masters;
     struct retention retention;
+    char tls_certificate[PATH_MAX], tls_key[PATH_MAX]; /* As they were at the start. */
+    bool anonymous_read;
     bool core_changed; /* Or may have, since the API was last told. */
 
     uv_prepare_t turn;
@@ -120,6 +122,21 @@ static void on_tick(uv_timer_t *tick)
     request_turn(daemon);
 }
 
+static void configure_api(struct daemon *daemon, const struct allocator_config *config)
+{
+    daemon->anonymous_read = config->anonymous_read;
+    if (!daemon->api) {
+        text_copy(daemon->tls_certificate, PATH_MAX, config->tls_certificate);
+        text_copy(daemon->tls_key, PATH_MAX, config->tls_key);
+        daemon->masters.https = config->tls_certificate[0];
+        return;
+    }
+    api_reconfigure(daemon->api, config->anonymous_read);
+    if (strcmp(daemon->tls_certificate, config->tls_certificate) != 0 ||
+        strcmp(daemon->tls_key, config->tls_key) != 0)
+        log_warning("tls_certificate and tls_key change only at a restart");
+}
+
 static int configure(struct daemon *daemon, struct err *err)
 {
     struct allocator_config config;
@@ -135,6 +152,7 @@ static int configure(struct daemon *daemon, struct err *err)
         log_warning("only a restart changes listen and http");
     daemon->retention = config.retention;
     text_copy(daemon->masters.advertised_url, sizeof daemon->masters.advertised_url, config.advertise_url);
+    configure_api(daemon, &config);
     request_turn(daemon);
     return 0;
 }
@@ -152,6 +170,15 @@ static int reload(void *context, struct err *err)
         log_error("cannot reload, so the configuration is unchanged: %s", err->message);
     else
         log_info("reloaded %s", daemon->options->config);
+    return rc;
+}
+
+static int replace_join_key(void *context, char **path, struct err *err)
+{
+    struct daemon *daemon = context;
+    int rc = join_key_replace(daemon->options->state, &daemon->folder.keys.join, path, err);
+    if (rc == 0)
+        link_server_set_join_key(daemon->agents.link, &daemon->folder.keys.join);
     return rc;
 }
 
@@ -204,12 +231,20 @@ static int start_api(struct daemon *daemon, struct api_host host, struct err *er
         rc = address_resolve(&address, 0, &resolved, err);
     if (rc < 0)
         return err_wrap(err, rc, "--http");
+    address = address_from_socket(&resolved);
+    if (!daemon->masters.https && !address_is_loopback(&address))
+        log_warning("--http %s is beyond loopback and has no TLS, so tokens and jobs cross the network in "
+                    "the clear: set tls_certificate and tls_key",
+                    daemon->options->http);
     struct api_options options = {
         .loop = &daemon->loop,
         .cluster = daemon->cluster,
         .store = daemon->store,
         .host = host,
         .address = (const struct sockaddr *)&resolved,
+        .tls_certificate = daemon->tls_certificate,
+        .tls_key = daemon->tls_key,
+        .anonymous_read = daemon->anonymous_read,
         .socket_path = daemon->folder.socket_path,
         .admin_token = daemon->folder.admin_token,
         .master_key = daemon->masters.key,
@@ -235,8 +270,12 @@ static int start_services(struct daemon *daemon, struct err *err)
         log_warning("starting from a backup: its jobs wait until every node is back, lost or removed");
 
     /* The link goes first: it raises the limit on open files, and its launches precede HTTP's answers. */
-    struct api_host host = {
-        .context = daemon, .set_time = set_time, .changed = request_turn, .send = send_now, .reload = reload};
+    struct api_host host = {.context = daemon,
+                            .set_time = set_time,
+                            .changed = request_turn,
+                            .send = send_now,
+                            .reload = reload,
+                            .replace_join_key = replace_join_key};
     daemon->masters.key = master_key_derive(daemon->folder.keys.identity.secret_key);
     daemon->agents = (struct agents){
         .cluster = daemon->cluster, .store = daemon->store, .host = host, .masters = &daemon->masters};
@@ -249,7 +288,8 @@ static int start_services(struct daemon *daemon, struct err *err)
 
 int daemon_run(const struct options *options, struct err *err)
 {
-    struct daemon daemon = {.options = options, .retention = retention_default(), .folder.lock_fd = -1};
+    struct daemon daemon = {
+        .options = options, .anonymous_read = true, .retention = retention_default(), .folder.lock_fd = -1};
     int rc = uv_loop_init(&daemon.loop);
     if (rc < 0)
         return err_set(err, rc, "start the event loop: %s", uv_strerror(rc));

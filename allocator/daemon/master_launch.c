@@ -19,16 +19,6 @@ static int resolve(const char *text, struct address *numeric, struct err *err)
     return rc;
 }
 
-static bool is_wildcard(const struct address *numeric)
-{
-    return strcmp(numeric->host, "0.0.0.0") == 0 || strcmp(numeric->host, "::") == 0;
-}
-
-static bool is_loopback(const struct address *numeric)
-{
-    return strncmp(numeric->host, "127.", strlen("127.")) == 0 || strcmp(numeric->host, "::1") == 0;
-}
-
 static bool is_ipv6(const struct address *numeric)
 {
     return strchr(numeric->host, ':');
@@ -42,12 +32,13 @@ int master_contact_choose_url(struct master_contact *contact, const struct optio
         rc = resolve(options->listen, &agents, err);
     if (rc < 0)
         return rc;
-    contact->default_is_local = is_loopback(&http) && !is_loopback(&agents);
-    if (is_wildcard(&http) && !is_wildcard(&agents) && (is_ipv6(&http) || !is_ipv6(&agents)))
+    contact->default_is_local = address_is_loopback(&http) && !address_is_loopback(&agents);
+    if (address_is_wildcard(&http) && !address_is_wildcard(&agents) && (is_ipv6(&http) || !is_ipv6(&agents)))
         text_copy(http.host, sizeof http.host, agents.host); /* Every node reaches that one. */
-    else if (is_wildcard(&http) && gethostname(http.host, sizeof http.host) < 0)
+    else if (address_is_wildcard(&http) && gethostname(http.host, sizeof http.host) < 0)
         return err_errno(err, "read this host's name");
-    text_format(contact->default_url, sizeof contact->default_url, "http://%s", address_text(&http).text);
+    text_format(contact->default_url, sizeof contact->default_url, "%s://%s",
+                contact->https ? "https" : "http", address_text(&http).text);
     return 0;
 }
 

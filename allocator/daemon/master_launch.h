@@ -9,6 +9,7 @@ struct master_contact {
     struct master_key key;
     char advertised_url[URL_SIZE]; /* From the configuration. Empty: the default. */
     char default_url[URL_SIZE];
+    bool https;
     bool default_is_local; /* Agents can connect from other hosts, but their masters could not. */
 };
 

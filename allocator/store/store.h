@@ -116,6 +116,7 @@ struct stored_token {
     char user[NAME_SIZE];
     bool admin;
     int64_t created_ms;
+    int64_t expires_ms; /* 0: never. */
 };
 
 /* Which rows of a list to read, by id. The cost follows `limit`, not the length of the list. */

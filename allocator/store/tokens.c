@@ -4,7 +4,7 @@
 
 #include "allocator/store/internal.h"
 
-#define TOKEN_COLUMNS "id, user, admin, created_ms"
+#define TOKEN_COLUMNS "id, user, admin, created_ms, expires_ms"
 
 enum { SECRET_BYTES = 32 };
 
@@ -42,9 +42,10 @@ int token_change_write(struct database *database, const struct token_change *cha
     const struct stored_token *token = &change->token;
     if (change->revoke)
         return query_run(QUERY(database, "DELETE FROM tokens WHERE id = ?", sql_id(token->id)), err);
-    return query_run(QUERY(database, "REPLACE INTO tokens (" TOKEN_COLUMNS ", hash) VALUES (?,?,?,?,?)",
+    return query_run(QUERY(database, "REPLACE INTO tokens (" TOKEN_COLUMNS ", hash) VALUES (?,?,?,?,?,?)",
                            sql_id(token->id), sql_text(token->user), sql_integer(token->admin),
-                           sql_integer(token->created_ms), sql_blob(change->hash, sizeof change->hash)),
+                           sql_integer(token->created_ms), sql_integer(token->expires_ms),
+                           sql_blob(change->hash, sizeof change->hash)),
                      err);
 }
 
@@ -61,6 +62,7 @@ static void read_row(struct query *query, struct stored_token *out)
     column_copy_text(query, out->user, sizeof out->user);
     out->admin = column_bool(query);
     out->created_ms = column_integer(query);
+    out->expires_ms = column_integer(query);
 }
 
 static int read_one(struct query query, struct stored_token *out, struct err *err)

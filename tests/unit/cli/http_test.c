@@ -92,10 +92,13 @@ static void urls_are_read_or_refused(void **state)
                                           "http://localhost/v1",
                                           "http://me@localhost",
                                           "http://localhost\r\nX: y",
-                                          "https://localhost"};
+                                          "https://localhost/v1"};
     for (size_t i = 0; i < COUNT_OF(refused); i++)
         assert_int_equal(endpoint_parse(refused[i], &endpoint, &err), -EINVAL);
-    assert_non_null(strstr(err.message, "HTTPS is not supported"));
+    assert_int_equal(endpoint_parse("HTTPS://localhost", &endpoint, &err), 0);
+    assert_true(endpoint.tls);
+    assert_string_equal(endpoint.port, "443");
+    assert_string_equal(endpoint.authority, "localhost");
 }
 
 static void a_token_may_come_as_an_editor_saved_it(void **state)

@@ -66,8 +66,8 @@ static void client_down(void *context, const char *cause)
 
 static void serve(struct pair *pair)
 {
-    struct link_server_options options = {pair->address, &pair->keys,    pair,
-                                          NULL,          server_message, server_down};
+    struct link_server_options options = {pair->address,  &pair->keys, pair, NULL,
+                                          server_message, server_down, NULL};
     assert_int_equal(link_server_start(&pair->loop, &options, &pair->server, &(struct err){0}), 0);
 }
 
@@ -96,8 +96,8 @@ static void start(struct pair *pair, int spoiled_byte)
     key_pair_generate(&identity);
     uv_loop_init(&pair->loop);
     serve(pair);
-    struct link_client_options options = {pair->address, &identity,      &join,      pair,
-                                          client_up,     client_message, client_down};
+    struct link_client_options options = {pair->address, &identity,      &join,       pair,
+                                          client_up,     client_message, client_down, NULL};
     assert_int_equal(link_client_start(&pair->loop, &options, &pair->client, &err), 0);
 }
 

@@ -1,0 +1,1 @@
+sublet_program(sublet-tls libexec/sublet shared PkgConfig::gnutls)
