@@ -299,8 +299,9 @@ int daemon_run(const struct options *options, struct err *err)
     if (rc < 0)
         close_all(&daemon);
     else
-        log_info("sublet-allocator " SUBLET_VERSION " is ready: agents on %s, HTTP on %s and %s",
-                 options->listen, options->http, daemon.folder.socket_path);
+        log_info("sublet-allocator " SUBLET_VERSION " is ready: agents on %s, %s on %s and %s",
+                 options->listen, daemon.masters.https ? "HTTPS" : "HTTP", options->http,
+                 daemon.folder.socket_path);
     if (rc == 0)
         service_ready(&daemon.loop, &daemon.watchdog);
 
