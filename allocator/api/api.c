@@ -91,6 +91,8 @@ void api_stop(struct api *api)
         listener_drain(listener);
         close_handle(api, (uv_handle_t *)&listener->readable);
         close_handle(api, (uv_handle_t *)&listener->timeout);
+        close_handle(api, (uv_handle_t *)&listener->acceptable);
+        close_handle(api, (uv_handle_t *)&listener->accept_pause);
     }
     close_handle(api, (uv_handle_t *)&api->room.runner);
     close_listeners(api);

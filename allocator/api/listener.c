@@ -15,6 +15,8 @@
 
 enum { DRAIN_ROUNDS = 4 }; /* A resumed connection needs one to queue its answer and one to send it. */
 
+enum { ACCEPTS_PER_TURN = 16, ACCEPT_PAUSE_MS = 100 };
+
 /* Gives the descriptor, or -1 with errno set. */
 static int listen_on(const struct sockaddr *address, socklen_t length)
 {
@@ -36,7 +38,6 @@ static int serve(struct listener *listener, struct api *api, int fd, const struc
 {
     listener->api = api;
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, connections_set_limit(listener), NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS_MAX, NULL},
         {tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
@@ -44,12 +45,17 @@ static int serve(struct listener *listener, struct api *api, int fd, const struc
         {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key.data : NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    listener->daemon =
-        MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0U), 0, NULL, NULL,
-                         request_on_progress, listener, MHD_OPTION_NOTIFY_COMPLETED, request_on_completed,
-                         NULL, MHD_OPTION_NOTIFY_CONNECTION, connections_on_change, listener,
-                         MHD_OPTION_ARRAY, options, MHD_OPTION_END);
-    return listener->daemon ? 0 : err_set(err, -EIO, "cannot start the HTTP server: %s", strerror(errno));
+    listener->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0U), 0,
+        NULL, NULL, request_on_progress, listener, MHD_OPTION_NOTIFY_COMPLETED, request_on_completed, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, connections_on_change, listener, MHD_OPTION_ARRAY, options,
+        MHD_OPTION_END);
+    listener->fd = fd;
+    if (listener->daemon)
+        return 0;
+    int rc = err_set(err, -EIO, "cannot start the HTTP server: %s", strerror(errno));
+    close(fd);
+    return rc;
 }
 
 int listener_open_tcp(struct listener *listener, struct api *api, const struct api_options *options,
@@ -104,6 +110,38 @@ static void on_timeout(uv_timer_t *handle)
     listener_run(handle->data);
 }
 
+static void on_pause_over(uv_timer_t *handle);
+
+/* Not left to libmicrohttpd: once out of descriptors, it accepts nothing until a connection of its own ends.
+ */
+static void on_acceptable(uv_poll_t *handle, int status, int events)
+{
+    (void)status;
+    (void)events;
+    struct listener *listener = handle->data;
+    for (int count = 0; count < ACCEPTS_PER_TURN; count++) {
+        struct sockaddr_storage peer;
+        socklen_t length = sizeof peer;
+        int fd = accept4(listener->fd, (struct sockaddr *)&peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+            complain(&listener->starved, (int64_t)uv_now(handle->loop),
+                     "cannot accept an HTTP connection: %s", strerror(errno));
+            uv_poll_stop(handle);
+            uv_timer_start(&listener->accept_pause, on_pause_over, ACCEPT_PAUSE_MS, 0);
+        }
+        if (fd < 0)
+            break;
+        MHD_add_connection(listener->daemon, fd, (struct sockaddr *)&peer, length); /* Or closes it. */
+    }
+    listener_run(listener);
+}
+
+static void on_pause_over(uv_timer_t *handle)
+{
+    struct listener *listener = handle->data;
+    uv_poll_start(&listener->acceptable, UV_READABLE, on_acceptable);
+}
+
 void listener_join_loop(struct listener *listener)
 {
     int fd = MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -111,6 +149,10 @@ void listener_join_loop(struct listener *listener)
     uv_timer_init(listener->api->loop, &listener->timeout);
     listener->readable.data = listener->timeout.data = listener;
     uv_poll_start(&listener->readable, UV_READABLE, on_readable);
+    INVARIANT(uv_poll_init(listener->api->loop, &listener->acceptable, listener->fd) == 0);
+    uv_timer_init(listener->api->loop, &listener->accept_pause);
+    listener->acceptable.data = listener->accept_pause.data = listener;
+    uv_poll_start(&listener->acceptable, UV_READABLE, on_acceptable);
 }
 
 void listener_run(struct listener *listener)
@@ -136,7 +178,9 @@ void listener_drain(struct listener *listener)
 
 void listener_close(struct listener *listener)
 {
-    if (listener->daemon)
-        MHD_stop_daemon(listener->daemon);
+    if (!listener->daemon)
+        return;
+    MHD_stop_daemon(listener->daemon);
+    close(listener->fd);
     listener->daemon = NULL;
 }

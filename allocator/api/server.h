@@ -19,12 +19,13 @@ struct listener {
     struct api *api;
     bool local;
     struct MHD_Daemon *daemon;
-    uv_poll_t readable;
-    uv_timer_t timeout;
+    int fd; /* The listening socket, while there is a daemon. */
+    uv_poll_t readable, acceptable;
+    uv_timer_t timeout, accept_pause;
     bool wants_run; /* It has work that its descriptor does not announce, such as a resumed connection. */
     struct connection *connections; /* First the one whose last whole request is longest ago. */
     unsigned connection_count, connection_limit;
-    struct complaint crowded;
+    struct complaint crowded, starved;
 };
 
 enum { LISTENER_TCP, LISTENER_SOCKET, LISTENER_COUNT };

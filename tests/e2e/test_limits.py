@@ -93,6 +93,17 @@ def test_past_the_limit_of_connections_the_stalest_make_room(cluster, crowd):
     assert is_closed(slow[0]) and not is_closed(slow[-1]) and sum(map(is_closed, polls)) <= 1
 
 
+def test_http_resumes_as_soon_as_there_are_descriptors_again(cluster, crowd):
+    idle = crowd(cluster.http_port)
+    cluster.status()
+    limits = resource.prlimit(cluster.allocator.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(cluster.allocator.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    crowd(cluster.http_port)
+    wait_for(lambda: "Too many open files" in cluster.allocator.log, "the allocator to run out")
+    resource.prlimit(cluster.allocator.pid, resource.RLIMIT_NOFILE, limits)
+    assert cluster.request("GET", "/healthz").status == 200 and not is_closed(idle)
+
+
 def test_a_thousand_silent_or_slow_connections_on_each_port(cluster, crowd):
     agent = cluster.add_agent()
     before = descriptors(cluster)
