@@ -118,7 +118,7 @@ static const struct field report[] = {
 
 static const struct field started[] = {
     {"id", FIELD_TUPLE, IN_MESSAGE(started.id), .inner = id},
-    {"pid", FIELD_INTEGER, IN_MESSAGE(started.pid), RANGE(0, INT32_MAX)},
+    {"pid", FIELD_INTEGER, IN_MESSAGE(started.pid), RANGE(1, INT32_MAX)},
     {0},
 };
 

@@ -5,6 +5,7 @@
 #include "allocator/core/effects.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
+#include "shared/saturate.h"
 
 enum {
     NODE_FAULTS_MAX = 5, /* Starts that may fail for a node's reasons before the container does. */
@@ -163,7 +164,7 @@ void container_ended(struct cluster *cluster, struct container *container, const
     if (record->end.reason == END_EVICTED) {
         record->evictions++;
         cluster->totals.evictions++;
-        cluster->totals.wasted_cpu_us += end->cpu_us;
+        add_saturating(&cluster->totals.wasted_cpu_us, end->cpu_us);
         save_totals(cluster);
         log_event(cluster, EVENT_EVICTED, subject, "%s", end->detail);
     } else if (outcome == STATE_PENDING) {

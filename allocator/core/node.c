@@ -3,8 +3,14 @@
 #include <errno.h>
 
 #include "allocator/core/queue.h"
+#include "shared/saturate.h"
+#include "shared/units.h"
 
 enum { NODES_MAX = 100 * 1000 };
+
+/* The most that a node may have, lend or be said to use: 64 TiB. */
+#define NODE_AMOUNT_MAX (INT64_C(1) << 46)
+_Static_assert(NODE_AMOUNT_MAX <= INT64_MAX / NODES_MAX, "a sum over all nodes must not overflow");
 
 size_t node_position(const struct cluster *cluster, const char *name)
 {
@@ -53,6 +59,8 @@ int node_describe(struct cluster *cluster, const struct node_record *record, str
     int rc;
     if (!node && cluster->nodes.count == NODES_MAX)
         return err_set(err, -E2BIG, "the cluster is at its limit of %d nodes", NODES_MAX);
+    if (description->capacity.memory_bytes > NODE_AMOUNT_MAX)
+        return err_set(err, -E2BIG, "a node may offer at most %s of memory", size_text(NODE_AMOUNT_MAX).text);
     if ((rc = resource_names_learn(&names, &description->capacity, err)) < 0 ||
         (rc = resources_from_spec(&names, &description->capacity, &capacity.amounts, err)) < 0 ||
         (rc = label_set_from_names(&cluster->labels, description->labels.names, description->labels.count,
@@ -129,7 +137,8 @@ static void cap_by_ratio(const struct node *node, struct resources *offer)
 {
     double ratio = (double)node->record.description.max_ratio_percent / 100;
     for (size_t kind = 0; kind < RESOURCE_FIRST_COUNTABLE; kind++) {
-        double left = (double)node->capacity.amounts.of[kind] * ratio - (double)node->borrowed.of[kind];
+        double most = (double)node->capacity.amounts.of[kind] * ratio;
+        double left = (most < NODE_AMOUNT_MAX ? most : NODE_AMOUNT_MAX) - (double)node->borrowed.of[kind];
         if ((double)offer->of[kind] > left)
             offer->of[kind] = (int64_t)left;
     }
@@ -163,7 +172,7 @@ bool node_fits(const struct node *node, enum node_measure measure, const struct 
 static void usage_add_times(struct usage *sum, struct usage term, int64_t times)
 {
     sum->cpu_milli += times * term.cpu_milli;
-    sum->memory_bytes += times * term.memory_bytes;
+    sum->memory_bytes += times * clamped(term.memory_bytes, 0, NODE_AMOUNT_MAX);
 }
 
 static void count_in_cluster(struct cluster *cluster, const struct node *node, int64_t sign)

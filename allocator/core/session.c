@@ -8,6 +8,7 @@
 #include "allocator/core/liveness.h"
 #include "allocator/core/node.h"
 #include "allocator/core/recovery.h"
+#include "shared/saturate.h"
 
 static struct node *node_of_session(const struct cluster *cluster, uint64_t session)
 {
@@ -162,7 +163,7 @@ static int on_report(struct cluster *cluster, struct node *node, const struct re
         if (container)
             container->used = report->usages[i].used;
     }
-    cluster->totals.harvested_cpu_us += report->harvested_cpu_us;
+    add_saturating(&cluster->totals.harvested_cpu_us, report->harvested_cpu_us);
 
     struct resources before = node->counted_load.lendable;
     node->report = *report;

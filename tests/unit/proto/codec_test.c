@@ -56,6 +56,7 @@ static void errors_name_their_cause(void **state)
         {"[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "nested"},
         {"{\"Kind\":\"welcome\"}", "required"},
         {"{\"kind\":\"forget\"}", "'attempt'"},
+        {"{\"kind\":\"started\"," ID "}", "'pid'"},
         {"{\"kind\":\"report\",\"peak\":[0,1e18]}", "peak: 'memory_bytes'"},
         {"{\"kind\":\"hello\",\"node\":{\"name\":\"../x\"}}", "'name'"},
         {"{\"kind\":\"launch\"," ID "}", "'arguments'"},
