@@ -19,6 +19,12 @@ function(sublet_unit_tests prefix)
     endforeach()
 endfunction()
 
+# For programs that play jobs: tests count on how little memory those need for themselves.
+function(sublet_without_sanitizers target)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+    target_link_options(${target} PRIVATE -fno-sanitize=all)
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
 foreach(file ${folders})
     get_filename_component(folder ${file} DIRECTORY)

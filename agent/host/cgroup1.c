@@ -17,7 +17,7 @@ static int64_t cpu_limit_milli(const char *directory)
     if (!kernel_file_number(directory, "cpu.cfs_quota_us", &quota) || quota <= 0 ||
         !kernel_file_number(directory, "cpu.cfs_period_us", &period) || period <= 0)
         return INT64_MAX;
-    return quota * MILLI_PER_CPU / period;
+    return quota > INT64_MAX / MILLI_PER_CPU ? INT64_MAX : quota * MILLI_PER_CPU / period;
 }
 
 static int64_t memory_limit(const char *directory)

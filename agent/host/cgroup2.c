@@ -14,9 +14,9 @@ static int64_t cpu_limit_milli(const char *directory)
     AUTO_FREE char *text = kernel_file_read(directory, "cpu.max");
     if (!text)
         return INT64_MAX;
-    char *next;
-    int64_t quota = strtoll(text, &next, 10);
-    int64_t period = strtoll(next, NULL, 10);
+    char *next = text;
+    int64_t quota = column_next(&next, INT64_MAX / MILLI_PER_CPU);
+    int64_t period = column_next(&next, INT64_MAX);
     return quota > 0 && period > 0 ? quota * MILLI_PER_CPU / period : INT64_MAX;
 }
 

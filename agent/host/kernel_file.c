@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "shared/alloc.h"
+#include "shared/saturate.h"
 
 int kernel_file_open(const char *directory, const char *name, int flags)
 {
@@ -62,7 +63,8 @@ static bool parse_number(const char *text, int64_t *value)
 {
     char *end;
     int64_t number = strtoll(text, &end, 10);
-    if (end == text || (strncmp(end, " kB", 3) == 0 && __builtin_mul_overflow(number, 1024, &number)))
+    if (end == text || number < 0 ||
+        (strncmp(end, " kB", 3) == 0 && __builtin_mul_overflow(number, 1024, &number)))
         return false;
     *value = number;
     return true;
@@ -100,7 +102,7 @@ const char *field_find(const char *text, const char *key)
         if (strncmp(line, key, length) == 0 && (line[length] == ' ' || line[length] == ':'))
             return line + length + 1;
         line = strchr(line, '\n');
-        line += line != NULL;
+        line = line ? line + 1 : NULL;
     }
     return NULL;
 }
@@ -108,7 +110,15 @@ const char *field_find(const char *text, const char *key)
 bool field_number(const char *text, const char *key, int64_t *value)
 {
     const char *field = field_find(text, key);
-    return field && parse_number(field, value);
+    if (!field || !parse_number(field, value))
+        return false;
+    *value = clamped(*value, 0, FIELD_MAX);
+    return true;
+}
+
+int64_t column_next(char **text, int64_t most)
+{
+    return clamped(strtoll(*text, text, 10), 0, most);
 }
 
 int64_t field_or_zero(const char *text, const char *key)

@@ -6,10 +6,14 @@
 
 #include "shared/error.h"
 
+/* Far above any true reading, and low enough to add up. In a container, /proc may be some program's work. */
+#define FIELD_MAX (INT64_C(1) << 56)
+#define TICKS_MAX (INT64_C(1) << 44)
+
 /* The whole text, which the caller frees, or NULL with errno set. */
 char *kernel_file_read(const char *directory, const char *name);
 char *kernel_file_read_fd(int fd);
-/* A file of one number. "max" reads as INT64_MAX. */
+/* A file of one number. "max" reads as INT64_MAX, and a negative one as none. */
 bool kernel_file_number(const char *directory, const char *name, int64_t *value);
 int kernel_file_open(const char *directory, const char *name, int flags);
 bool kernel_file_exists(const char *directory, const char *name);
@@ -21,8 +25,10 @@ int kernel_file_set(const char *directory, const char *name, int64_t value, stru
 /* What follows "KEY " or "KEY:" at the start of a line, or NULL. The whole key must match. text may be NULL.
  */
 const char *field_find(const char *text, const char *key);
-/* The same as a number. One that ends in kB is given in bytes. */
+/* The same as a number, from 0 to FIELD_MAX. One that ends in kB is given in bytes. */
 bool field_number(const char *text, const char *key, int64_t *value);
+/* Reads the next of a row of numbers, as 0 to `most`, and moves past it. */
+int64_t column_next(char **text, int64_t most);
 /* For a field that some kernels lack. */
 int64_t field_or_zero(const char *text, const char *key);
 /* Whether a list such as "rw,cpu,cpuacct" or "cpu io memory" has this word. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
+#include "shared/saturate.h"
 #include "shared/units.h"
 
 enum { CPUS_MAX = 1 << 16 };
@@ -92,7 +93,7 @@ static int64_t arc_field(const char *text, const char *key)
         return 0;
     char *value;
     (void)strtol(field, &value, 10);
-    return strtoll(value, NULL, 10);
+    return column_next(&value, FIELD_MAX);
 }
 
 /* ZFS gives its cache back down to c_min, but MemAvailable does not know. */
@@ -135,7 +136,8 @@ static bool parse_stall_line(const char *line, double *percent, int64_t *total_u
     const char *total = line ? strstr(line, "total=") : NULL;
     if (!average || !total)
         return false;
-    *percent = strtod(average + strlen("avg10="), NULL);
+    double share = strtod(average + strlen("avg10="), NULL);
+    *percent = share > 0 ? MIN(share, 100) : 0;
     *total_us = strtoll(total + strlen("total="), NULL, 10);
     return true;
 }
@@ -155,7 +157,7 @@ static int64_t parse_busy_ticks(char *columns)
     enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, COLUMN_COUNT };
     int64_t ticks[COLUMN_COUNT];
     for (size_t column = 0; column < COLUMN_COUNT; column++)
-        ticks[column] = strtoll(columns, &columns, 10);
+        ticks[column] = column_next(&columns, TICKS_MAX);
     return ticks[USER] + ticks[NICE] + ticks[SYSTEM] + ticks[IRQ] + ticks[SOFTIRQ];
 }
 
@@ -174,7 +176,7 @@ static void count_cpus(struct machine *machine, char *stat, struct host_sample *
             continue;
         int64_t ticks = parse_busy_ticks(line) + 1; /* So that 0 can mean offline. */
         if (cpu < before.count && before.items[cpu] > 0 && ticks > before.items[cpu])
-            machine->busy_us += (ticks - before.items[cpu]) * us_per_tick;
+            add_saturating(&machine->busy_us, (ticks - before.items[cpu]) * us_per_tick);
         while (machine->busy_ticks.count <= cpu)
             ARRAY_PUSH(&machine->busy_ticks, 0);
         machine->busy_ticks.items[cpu] = ticks;

@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
+#include "shared/saturate.h"
 #include "shared/text.h"
+#include "shared/units.h"
 
 enum {
     /* The kernel adds this many thousandths of the memory at stake to a process's size when it picks a
@@ -52,7 +54,7 @@ bool process_read(const char *proc, pid_t pid, struct process *process)
     int64_t column[START + 1];
     char *next = name_end + 3;
     for (size_t i = PARENT; i <= START; i++)
-        column[i] = strtoll(next, &next, 10);
+        column[i] = column_next(&next, i == PARENT ? INT32_MAX : TICKS_MAX);
     int64_t us_per_tick = 1000000 / sysconf(_SC_CLK_TCK);
     *process = (struct process){
         .pid = pid,
@@ -146,7 +148,7 @@ static bool sum_fields(const char *directory, const char *name, const char *anon
     AUTO_FREE char *text = kernel_file_read(directory, name);
     if (!field_number(text, anonymous, bytes))
         return false;
-    *bytes += field_or_zero(text, shared);
+    *bytes = clamped(*bytes + field_or_zero(text, shared), 0, SIZE_BYTES_MAX);
     return true;
 }
 
@@ -194,9 +196,9 @@ static void add_thread_times(const char *tasks, pid_t thread, struct thread_time
 {
     AUTO_FREE char *text = kernel_file_read(path_of(tasks, thread, "").text, "schedstat");
     if (text) {
-        char *next;
-        times->ran_ns += strtoll(text, &next, 10);
-        times->waited_ns += strtoll(next, NULL, 10);
+        char *next = text;
+        times->ran_ns += column_next(&next, FIELD_MAX);
+        times->waited_ns += column_next(&next, FIELD_MAX);
     }
     struct process process;
     times->runnable = times->runnable || (process_read(tasks, thread, &process) && process.state == 'R');

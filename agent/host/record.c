@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
+#include "shared/units.h"
 
 enum field_type { FIELD_BOOL, FIELD_INT32, FIELD_INT64, FIELD_TEXT, FIELD_REASON };
 
@@ -28,36 +29,40 @@ struct field {
     const char *key;
     size_t offset;
     size_t size;
+    int64_t least, most; /* A number outside these is damage, and its line is skipped. */
 };
 
-#define MEMBER(name) offsetof(struct record, name), sizeof((struct record *)NULL)->name
+#define NUMBER(name, least, most) \
+    offsetof(struct record, name), sizeof((struct record *)NULL)->name, least, most
+#define MEMBER(name) NUMBER(name, 0, 0)
 
 /* In each part the line that makes it count comes last. */
 static const struct field fields[] = {
     {PART_LAUNCH, FIELD_TEXT, "boot_id", MEMBER(boot_id)},
-    {PART_LAUNCH, FIELD_INT64, "launched_ms", MEMBER(container.launched_ms)},
+    {PART_LAUNCH, FIELD_INT64, "launched_ms", NUMBER(container.launched_ms, 0, FIELD_MAX)},
     {PART_LAUNCH, FIELD_TEXT, "user", MEMBER(container.launch.user)},
     {PART_LAUNCH, FIELD_BOOL, "master", MEMBER(container.launch.master)},
-    {PART_LAUNCH, FIELD_INT32, "priority", MEMBER(container.launch.priority)},
-    {PART_LAUNCH, FIELD_INT64, "cpu_milli", MEMBER(container.launch.request.cpu_milli)},
-    {PART_LAUNCH, FIELD_INT64, "memory_bytes", MEMBER(container.launch.request.memory_bytes)},
+    {PART_LAUNCH, FIELD_INT32, "priority", NUMBER(container.launch.priority, INT32_MIN, INT32_MAX)},
+    {PART_LAUNCH, FIELD_INT64, "cpu_milli", NUMBER(container.launch.request.cpu_milli, 0, CPU_MILLI_MAX)},
+    {PART_LAUNCH, FIELD_INT64, "memory_bytes",
+     NUMBER(container.launch.request.memory_bytes, 0, SIZE_BYTES_MAX)},
     {PART_LAUNCH, FIELD_TEXT, "temp_directory", MEMBER(temp_directory)},
     {PART_LAUNCH, FIELD_BOOL, "allow_root", MEMBER(allow_root)},
     {PART_LAUNCH, FIELD_BOOL, "schedule", MEMBER(schedule)},
-    {PART_LAUNCH, FIELD_INT64, "output_bytes_max", MEMBER(output_bytes_max)},
-    {PART_LAUNCH, FIELD_INT64, "pool_bytes", MEMBER(pool_bytes)},
+    {PART_LAUNCH, FIELD_INT64, "output_bytes_max", NUMBER(output_bytes_max, 0, INT64_MAX)},
+    {PART_LAUNCH, FIELD_INT64, "pool_bytes", NUMBER(pool_bytes, 0, FIELD_MAX)},
     {PART_CLASS, FIELD_BOOL, "borrower", MEMBER(container.launch.borrower)},
-    {PART_STOP, FIELD_INT64, "stopped_ms", MEMBER(container.stopped_ms)},
+    {PART_STOP, FIELD_INT64, "stopped_ms", NUMBER(container.stopped_ms, 0, FIELD_MAX)},
     {PART_STOP, FIELD_TEXT, "stop_detail", MEMBER(stop_detail)},
     {PART_STOP, FIELD_REASON, "stop_reason", MEMBER(container.stop_reason)},
-    {PART_SHIM, FIELD_INT64, "shim_start_ticks", MEMBER(shim.start_ticks)},
-    {PART_SHIM, FIELD_INT32, "shim_pid", MEMBER(shim.pid)},
-    {PART_COMMAND, FIELD_INT64, "command_start_ticks", MEMBER(command.start_ticks)},
-    {PART_COMMAND, FIELD_INT32, "command_pid", MEMBER(command.pid)},
-    {PART_STARTED, FIELD_INT32, "started_pid", MEMBER(container.pid)},
-    {PART_END, FIELD_INT32, "exit_code", MEMBER(container.end.exit_code)},
-    {PART_END, FIELD_INT64, "cpu_us", MEMBER(container.end.cpu_us)},
-    {PART_END, FIELD_INT64, "peak_memory_bytes", MEMBER(container.end.peak_memory_bytes)},
+    {PART_SHIM, FIELD_INT64, "shim_start_ticks", NUMBER(shim.start_ticks, 0, FIELD_MAX)},
+    {PART_SHIM, FIELD_INT32, "shim_pid", NUMBER(shim.pid, 0, INT32_MAX)},
+    {PART_COMMAND, FIELD_INT64, "command_start_ticks", NUMBER(command.start_ticks, 0, FIELD_MAX)},
+    {PART_COMMAND, FIELD_INT32, "command_pid", NUMBER(command.pid, 0, INT32_MAX)},
+    {PART_STARTED, FIELD_INT32, "started_pid", NUMBER(container.pid, 0, INT32_MAX)},
+    {PART_END, FIELD_INT32, "exit_code", NUMBER(container.end.exit_code, -1, 255)},
+    {PART_END, FIELD_INT64, "cpu_us", NUMBER(container.end.cpu_us, 0, FIELD_MAX)},
+    {PART_END, FIELD_INT64, "peak_memory_bytes", NUMBER(container.end.peak_memory_bytes, 0, SIZE_BYTES_MAX)},
     {PART_END, FIELD_TEXT, "end_detail", MEMBER(container.end.detail)},
     {PART_END, FIELD_REASON, "end_reason", MEMBER(container.end.reason)},
     {PART_CLEARED, FIELD_BOOL, "cleared", MEMBER(cleared)},
@@ -97,6 +102,8 @@ static void parse_field(const struct field *field, const char *value, struct rec
 {
     void *member = (char *)record + field->offset;
     int64_t number = strtoll(value, NULL, 10);
+    if (field->most && (number < field->least || number > field->most))
+        return;
     switch (field->type) {
     case FIELD_BOOL:
         *(bool *)member = number != 0;

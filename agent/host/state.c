@@ -94,14 +94,24 @@ int state_open(struct state *state, const char *path, struct err *err)
 
 int state_save(const struct state *state, const struct cgroup *pool, struct err *err)
 {
+    AUTO_FREE char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    INVARIANT(out);
+    fprintf(out, "version %d\nid %s\nboot_id %s\n", STATE_VERSION, state->id, state->boot_id);
+    cgroup_print(pool, out);
+    fclose(out);
+    AUTO_FREE char *saved = kernel_file_read(state->path, "agent.state");
+    if (saved && strcmp(saved, text) == 0) /* So that a full disk cannot keep an agent from its containers. */
+        return 0;
+
     AUTO_FREE char *path = xasprintf("%s/agent.state", state->path);
     AUTO_FREE char *draft = xasprintf("%s.new", path);
     unlink(draft);
-    FILE *out = fopen(draft, "wxe");
+    out = fopen(draft, "wxe");
     if (!out)
         return err_errno(err, "write %s", draft);
-    fprintf(out, "version %d\nid %s\nboot_id %s\n", STATE_VERSION, state->id, state->boot_id);
-    cgroup_print(pool, out);
+    fputs(text, out);
     if (fclose(out) != 0 || rename(draft, path) < 0)
         return err_errno(err, "write %s", path);
     return 0;

@@ -9,7 +9,6 @@
 #include "agent/host/cgroup.h"
 #include "agent/host/kernel_file.h"
 #include "tests/unit/agent_host/rig.h"
-#include "tests/unit/agent_host/workload.h"
 
 static int64_t oom_score_adj(pid_t pid)
 {
@@ -209,9 +208,7 @@ static void the_kernel_wakes_the_agent_as_the_pool_fills(void **state)
 
 int main(int argc, char **argv)
 {
-    if (argc > 2)
-        return workload_main(argv);
-    cmocka_set_test_filter(argv[1]);
+    cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     const struct CMUnitTest tests[] = {
         BOTH_WAYS(every_process_follows_its_class),
         WITH_CGROUPS(promotion_rewrites_the_cgroup),

@@ -96,8 +96,7 @@ struct attempt_id rig_launch(struct rig *rig, struct job job)
         .request = {.cpu_milli = 500, .memory_bytes = job.memory_bytes ? job.memory_bytes : 64 * MIB},
     };
     text_copy(launch.user, sizeof launch.user, job.user ? job.user : getpwuid(geteuid())->pw_name);
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    char *arguments[] = {"sh", "-c", (char *)job.script, self};
+    char *arguments[] = {"sh", "-c", (char *)job.script, WORKLOAD_PATH};
     if (job.script) {
         job.program.arguments = arguments;
         job.program.argument_count = COUNT_OF(arguments);
@@ -149,10 +148,10 @@ struct host_container_sample rig_sample(struct rig *rig, struct attempt_id id)
 
 int64_t rig_setting(struct rig *rig, struct attempt_id id, int controller, const char *name)
 {
-    int64_t value = 0;
-    assert_true(
-        kernel_file_number(container_find(rig->host, id)->record.cgroup.directory[controller], name, &value));
-    return value;
+    AUTO_FREE char *text =
+        kernel_file_read(container_find(rig->host, id)->record.cgroup.directory[controller], name);
+    assert_non_null(text);
+    return strncmp(text, "max", 3) == 0 ? INT64_MAX : strtoll(text, NULL, 10);
 }
 
 pid_t rig_shim(struct rig *rig, struct attempt_id id)

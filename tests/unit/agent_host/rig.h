@@ -25,7 +25,7 @@ struct rig {
 };
 
 struct job {
-    const char *script; /* For sh. "$0" is this test program, which is also the workloads of workload.h. */
+    const char *script; /* For sh. "$0" is the program of workload/main.c. */
     bool borrower;
     int64_t memory_bytes;        /* 64 MiB. */
     const char *user;            /* The tests'. */
