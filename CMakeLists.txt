@@ -3,6 +3,8 @@ project(sublet VERSION 0.1.0 LANGUAGES C)
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 option(SUBLET_WERROR "Treat warnings as errors, as CI does" OFF)
+option(SUBLET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SUBLET_FUZZ "Build the fuzzers in tests/fuzz. Needs clang, and implies SUBLET_SANITIZE" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -14,6 +16,13 @@ add_compile_definitions(_GNU_SOURCE SUBLET_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -fstack-protector-strong $<$<BOOL:${SUBLET_WERROR}>:-Werror>)
 add_link_options(LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
+
+if(SUBLET_SANITIZE OR SUBLET_FUZZ)
+    set(sanitizers -fsanitize=address,undefined,float-cast-overflow)
+    add_compile_options(${sanitizers} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1
+                        $<$<BOOL:${SUBLET_FUZZ}>:-fsanitize=fuzzer-no-link>)
+    add_link_options(${sanitizers})
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -1,3 +1,7 @@
+if(SUBLET_FUZZ) # Its instrumentation has many needs of its own.
+    return()
+endif()
+
 add_library(impure_core STATIC impure.c)
 target_link_libraries(impure_core PRIVATE PkgConfig::uv)
 
