@@ -68,3 +68,10 @@ def pytest_runtest_makereport(item, call):
             item.cluster.allocator.resume()
             report.sections.append(("events", "\n".join(map(str, item.cluster.events()[-40:]))))
             report.sections.append(("nodes", "\n".join(map(str, item.cluster.listing("nodes")))))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Shows what tests measured and gave to record_property."""
+    for report in terminalreporter.stats.get("passed", []):
+        for name, value in report.user_properties:
+            terminalreporter.write_line(f"{report.nodeid}: {name}: {value}")

@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 enum { MIB = 1 << 20, ORPHAN_LIFE_S = 600, REQUEST_US = 2000, THINK_US = 3000, REQUESTS_MAX = 100 * 1000 };
+enum { REFUSED_FORK_PAUSE_US = 20 * 1000 };
 
 struct workload {
     FILE *control;
@@ -165,6 +166,30 @@ static double ignore(struct workload *self, const double *arguments)
     return signal((int)arguments[0], SIG_IGN) != SIG_ERR;
 }
 
+/* "multiply": starts processes that all fork without end. Only for a cgroup that limits them. */
+static double multiply(struct workload *self, const double *arguments)
+{
+    (void)arguments;
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+    close(fileno(self->control));
+    for (double end = seconds(CLOCK_MONOTONIC) + ORPHAN_LIFE_S; seconds(CLOCK_MONOTONIC) < end;)
+        if (fork() < 0)
+            usleep(REFUSED_FORK_PAUSE_US);
+    _exit(0);
+}
+
+/* "adjust SCORE": sets its own oom_score_adj. Answers whether the kernel let it. */
+static double adjust(struct workload *self, const double *arguments)
+{
+    (void)self;
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY);
+    int written = dprintf(fd, "%d", (int)arguments[0]);
+    close(fd);
+    return written > 0;
+}
+
 /* "ping": shows that it is alive and gets CPU. Answers the MiB that it holds. */
 static double ping(struct workload *self, const double *arguments)
 {
@@ -182,8 +207,9 @@ static double leave(struct workload *self, const double *arguments)
 static const struct {
     const char *name;
     double (*run)(struct workload *self, const double *arguments);
-} commands[] = {{"spin", spin},   {"grow", grow},     {"cache", cache}, {"detach", detach},
-                {"probe", probe}, {"ignore", ignore}, {"ping", ping},   {"exit", leave}};
+} commands[] = {{"spin", spin},     {"grow", grow},     {"cache", cache}, {"detach", detach},
+                {"probe", probe},   {"ignore", ignore}, {"ping", ping},   {"multiply", multiply},
+                {"adjust", adjust}, {"exit", leave}};
 
 static double run(struct workload *self, char *line)
 {

@@ -52,6 +52,9 @@ class Cluster:
         self.folder = open_folder()
         if self.user:
             shutil.chown(self.folder, self.user)
+        self.sanitizer_reports = self.folder / "sanitizer"
+        self.sanitizer_reports.mkdir()
+        self.sanitizer_reports.chmod(0o777)
         self.state, self.config = self.folder / "allocator", self.folder / "allocator.conf"
         self.socket = self.state / "sublet.sock"
         self.http_port, self.link_port = free_ports(2)
@@ -61,7 +64,8 @@ class Cluster:
         self.allocator, self.agents, self.enclosures, self.switchboards = None, [], [], []
 
     def environment(self):
-        return {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8"}
+        return {"PATH": os.environ["PATH"], "HOME": str(self.folder), "LANG": "C.UTF-8",
+                "ASAN_OPTIONS": f"log_path={self.sanitizer_reports}/report"}
 
     def daemon(self, name, program, arguments, **options):
         return Daemon(name, [self.programs.bin / program, *arguments], self.folder / f"{name}.log",
@@ -226,9 +230,15 @@ class Cluster:
         left = [folder for enclosure in self.enclosures for folder in enclosure.contents()]
         assert not left, f"cgroups were left behind: {left}"
 
+    def check_sanitizers(self):
+        """Whatever became of the program that made a report, and whatever the test expected of it."""
+        reports = [path.read_text(errors="replace") for path in self.sanitizer_reports.iterdir()]
+        assert not reports, "\n".join(reports)
+
     def close(self, check=True):
         with contextlib.ExitStack() as always:
             always.callback(shutil.rmtree, self.folder)
+            always.callback(self.check_sanitizers)
             for enclosure in self.enclosures:
                 always.callback(enclosure.remove)
             always.callback(self.offspring.kill)

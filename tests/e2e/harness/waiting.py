@@ -7,12 +7,12 @@ PATIENCE_S = 120 if EMULATED else 60
 POLL_S = 0.2 if EMULATED else 0.02
 
 
-def wait_for(condition, what, seconds=PATIENCE_S):
+def wait_for(condition, what, seconds=PATIENCE_S, poll_s=POLL_S):
     """The first true value of condition()."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(POLL_S)
+        time.sleep(poll_s)
     return value
 
 
