@@ -14,7 +14,7 @@
 /* Text is UTF-8 whatever the caller's locale is. Returns the locale to go back to. */
 static locale_t use_utf8(void)
 {
-    static _Thread_local locale_t utf8;
+    static _Atomic(locale_t) utf8; /* Not one for each thread, which would be lost when it ends. */
     if (!utf8)
         utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
     return uselocale(utf8);
