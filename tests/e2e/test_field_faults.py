@@ -131,6 +131,7 @@ def test_an_agents_wall_clock_may_be_wrong_and_jump(bare_cluster, hours):
     cluster.start_allocator('node_timeout = "10s"')
     set_clock(hours)
     agent = cluster.add_agent("n1", "--grace", "30m")
+    wait_for(lambda: "joined the allocator" in agent.log, "it to join")
     agent.stop()
     agent.popen_options["env"].update(LD_PRELOAD=str(LIBFAKETIME), FAKETIME_TIMESTAMP_FILE=str(clock),
                                       FAKETIME_NO_CACHE="1", DONT_FAKE_MONOTONIC="1")
