@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "shared/alloc.h"
+#include "shared/text.h"
 #include "shared/units.h"
 
 #define BLANKS " \t\r\n"
@@ -26,6 +27,7 @@ enum {
 };
 
 static const char join_label[] = "sublet-join-key";
+static const char agent_label[] = "sublet-agent-key";
 
 static int decode_key(const char *base64, void *key, size_t size, struct err *err)
 {
@@ -62,37 +64,49 @@ static int parse_key(char *text, const char *label, void *key, size_t size, stru
     return decode_key(rest, key, size, err);
 }
 
+static int read_stream(FILE *file, const char *name, const char *label, void *key, size_t size,
+                       struct err *err)
+{
+    char text[KEY_FILE_BYTES_MAX + 2] = "";
+    size_t length = fread(text, 1, KEY_FILE_BYTES_MAX + 1, file);
+    if (ferror(file))
+        return err_errno(err, "cannot read the key file %s", name);
+    if (length > KEY_FILE_BYTES_MAX)
+        return err_set(err, -EFBIG, "%s is too large to be a key file", name);
+    int rc = parse_key(text, label, key, size, err);
+    return rc < 0 ? err_wrap(err, rc, "%s", name) : 0;
+}
+
 static int read_key(const char *path, const char *label, void *key, size_t size, struct err *err)
 {
     FILE *file = fopen(path, "re");
     if (!file)
         return err_errno(err, "cannot open the key file %s", path);
-    char text[KEY_FILE_BYTES_MAX + 2] = "";
-    size_t length = fread(text, 1, KEY_FILE_BYTES_MAX + 1, file);
-    int rc = ferror(file) ? err_errno(err, "cannot read the key file %s", path) : 0;
+    int rc = read_stream(file, path, label, key, size, err);
     fclose(file);
-    if (rc < 0)
-        return rc;
-    if (length > KEY_FILE_BYTES_MAX)
-        return err_set(err, -EFBIG, "%s is too large to be a key file", path);
-    rc = parse_key(text, label, key, size, err);
-    return rc < 0 ? err_wrap(err, rc, "%s", path) : 0;
+    return rc;
 }
 
-static int write_key(const char *directory, const char *path, const char *label, const void *key, size_t size,
-                     bool replace, struct err *err)
+static struct key_text encode_key(const char *label, const void *key, size_t size)
 {
     uint8_t bytes[CHECKED_SIZE_MAX];
     crypto_hash_sha256(mempcpy(bytes, key, size), key, size);
     char base64[2 * CHECKED_SIZE_MAX];
     sodium_bin2base64(base64, sizeof base64, bytes, size + CHECKSUM_SIZE,
                       sodium_base64_VARIANT_URLSAFE_NO_PADDING);
+    struct key_text line;
+    text_format(line.text, sizeof line.text, "%s %d %s", label, KEY_FILE_VERSION, base64);
+    return line;
+}
 
+static int write_key(const char *directory, const char *path, const char *label, const void *key, size_t size,
+                     bool replace, struct err *err)
+{
     AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
     AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC); /* Mode 0600. */
     AUTO_CLOSE int directory_fd = fd < 0 ? -1 : open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* Unlike rename, link never replaces a key that another process has just made. */
-    bool written = directory_fd >= 0 && dprintf(fd, "%s %d %s\n", label, KEY_FILE_VERSION, base64) > 0 &&
+    bool written = directory_fd >= 0 && dprintf(fd, "%s\n", encode_key(label, key, size).text) > 0 &&
                    fsync(fd) == 0 &&
                    (replace ? rename(temporary, path) == 0 : link(temporary, path) == 0 || errno == EEXIST) &&
                    fsync(directory_fd) == 0;
@@ -141,7 +155,26 @@ int allocator_keys_load(const char *state_directory, struct allocator_keys *keys
 
 int agent_key_load(const char *state_directory, struct key_pair *identity, struct err *err)
 {
-    return load_identity(state_directory, "agent.key", "sublet-agent-key", identity, err);
+    return load_identity(state_directory, "agent.key", agent_label, identity, err);
+}
+
+int agent_key_read(const char *state_directory, struct key_pair *identity, struct err *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/agent.key", state_directory);
+    key_pair_generate(identity);
+    int rc = read_key(path, agent_label, identity->secret_key, KEY_SIZE, err);
+    crypto_scalarmult_base(identity->public_key, identity->secret_key);
+    return rc;
+}
+
+struct key_text join_key_text(const struct join_key *key)
+{
+    return encode_key(join_label, key, sizeof *key);
+}
+
+int join_key_read_stream(FILE *file, const char *name, struct join_key *key, struct err *err)
+{
+    return read_stream(file, name, join_label, key, sizeof *key, err);
 }
 
 int join_key_read(const char *path, struct join_key *key, struct err *err)

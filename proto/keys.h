@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "shared/error.h"
 
@@ -18,6 +19,10 @@ struct join_key {
     uint8_t secret[KEY_SIZE];
 };
 
+struct key_text {
+    char text[160];
+};
+
 struct allocator_keys {
     struct key_pair identity;
     struct join_key join;
@@ -27,8 +32,12 @@ struct allocator_keys {
 int allocator_keys_load(const char *state_directory, struct allocator_keys *keys, struct err *err);
 /* Reads agent.key in an existing state folder, creating it if it is missing. */
 int agent_key_load(const char *state_directory, struct key_pair *identity, struct err *err);
-/* -ENOENT if there is no such file. */
+/* These two give -ENOENT if there is no such file. */
+int agent_key_read(const char *state_directory, struct key_pair *identity, struct err *err);
 int join_key_read(const char *path, struct join_key *key, struct err *err);
+int join_key_read_stream(FILE *file, const char *name, struct join_key *key, struct err *err);
+/* The line that its file holds, without the line ending. */
+struct key_text join_key_text(const struct join_key *key);
 
 /* Gives `key` a new secret, once that is in the state folder's join.key. The caller frees *path. */
 int join_key_replace(const char *state_directory, struct join_key *key, char **path, struct err *err);

@@ -8,6 +8,7 @@
 
 #include <uv.h>
 
+#include "proto/address.h"
 #include "proto/keys.h"
 #include "proto/message.h"
 
@@ -39,6 +40,8 @@ bool link_server_send(struct link_server *server, uint64_t session, const struct
 /* Delivers what is queued, then says goodbye. No callback names the session again. Unknown ids are ignored.
  */
 void link_server_close(struct link_server *server, uint64_t session);
+/* Numeric, as it was bound. */
+struct address link_server_address(const struct link_server *server);
 /* Sessions carry on. */
 void link_server_set_join_key(struct link_server *server, const struct join_key *join);
 /* Whether the secret that the session began with is the current one. */
@@ -59,6 +62,9 @@ struct link_client_options {
     void (*on_message)(void *context, const struct message *message);
     /* Once after each on_up, unless link_client_stop came first. The client then dials again by itself. */
     void (*on_down)(void *context, const char *cause);
+    /* If set, hears of each failed attempt in place of the log: -EKEYREJECTED, -EPROTONOSUPPORT for another
+     * version, or -EHOSTUNREACH. */
+    void (*on_failure)(void *context, int rc, const char *cause);
     const char *join_path; /* Read again before each attempt, in place of `join`. May be NULL. */
 };
 

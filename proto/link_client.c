@@ -2,6 +2,7 @@
  * only cure for a nanomsg dialler that was reset just after its greeting. */
 #include "proto/link.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sodium.h>
 #include <sys/stat.h>
@@ -94,14 +95,18 @@ static void start_over(struct link_client *client, const char *cause)
         client->options.on_down(client->options.context, cause);
 }
 
-static void give_up(struct link_client *client, struct complaint *complaint, const char *cause)
+static void give_up(struct link_client *client, int rc, const char *cause)
 {
-    if (client->state != CLIENT_UP)
-        complain(complaint, now_ms(client), "cannot join the allocator at %s: %s; still trying",
-                 client->allocator_text.text, cause);
-    if (client->state != CLIENT_UP && complaint == &client->unreachable)
+    const struct link_client_options *options = &client->options;
+    bool attempting = client->state != CLIENT_UP;
+    if (attempting && !options->on_failure)
+        complain(rc == -EHOSTUNREACH ? &client->unreachable : &client->rejected, now_ms(client),
+                 "cannot join the allocator at %s: %s; still trying", client->allocator_text.text, cause);
+    if (attempting && rc == -EHOSTUNREACH)
         client->turn++;
     start_over(client, cause);
+    if (attempting && options->on_failure)
+        options->on_failure(options->context, rc, cause);
 }
 
 static void on_connected(void *context)
@@ -132,7 +137,7 @@ static void finish_handshake(struct link_client *client, const struct frame *fra
     if (noise_read(&client->handshake, frame->body, frame->length, NULL, 0))
         length = noise_write(&client->handshake, client->join.secret, KEY_SIZE, body);
     if (length == 0) {
-        give_up(client, &client->rejected, "what answers there does not match the join key");
+        give_up(client, -EKEYREJECTED, "what answers there does not match the join key");
         return;
     }
     wire_send(client->wire, 0, FRAME_FINISH, body, length);
@@ -177,11 +182,11 @@ static void receive_rejection(struct link_client *client, const struct frame *fr
         text_format(cause, sizeof cause, "it has protocol version %d and this agent has %d: upgrade the %s",
                     frame->version, PROTOCOL_VERSION,
                     frame->version > PROTOCOL_VERSION ? "agent" : "allocator");
-        give_up(client, &client->rejected, cause);
+        give_up(client, -EPROTONOSUPPORT, cause);
     } else if (frame->length == 1 && frame->body[0] == REJECT_KEY) {
-        give_up(client, &client->rejected, "wrong join key: it does not match the allocator's join.key");
+        give_up(client, -EKEYREJECTED, "wrong join key: it does not match the allocator's join.key");
     } else {
-        give_up(client, &client->unreachable, "the allocator has dropped the session");
+        give_up(client, -EHOSTUNREACH, "the allocator has dropped the session");
     }
 }
 
@@ -232,7 +237,7 @@ static void on_looked_up(uv_work_t *work, int status)
     struct wire *wire = NULL;
     struct wire_handlers handlers = {client, on_frame, on_connected};
     if (lookup->rc < 0 || wire_dial(work->loop, &lookup->found, handlers, &wire, &lookup->err) < 0) {
-        give_up(client, &client->unreachable, lookup->err.message);
+        give_up(client, -EHOSTUNREACH, lookup->err.message);
         return;
     }
     wire_close(client->wire);
@@ -264,11 +269,11 @@ static void on_tick(uv_timer_t *ticker)
     else if (client->state == CLIENT_PAUSED && due)
         begin_attempt(client);
     else if (client->state == CLIENT_DIALLING && due)
-        give_up(client, &client->unreachable, "no allocator answers on that port");
+        give_up(client, -EHOSTUNREACH, "no allocator answers on that port");
     else if (is_connected(client) && wire_is_broken(client->wire))
-        give_up(client, &client->unreachable, "the connection was lost");
+        give_up(client, -EHOSTUNREACH, "the connection was lost");
     else if (is_connected(client) && due)
-        give_up(client, &client->unreachable, "the allocator fell silent");
+        give_up(client, -EHOSTUNREACH, "the allocator fell silent");
     else if (client->state == CLIENT_UP)
         channel_keep_alive(&client->session.channel, now);
 }

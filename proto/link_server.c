@@ -301,6 +301,11 @@ bool link_server_send(struct link_server *server, uint64_t session, const struct
     return false;
 }
 
+struct address link_server_address(const struct link_server *server)
+{
+    return server->strangers.listener;
+}
+
 void link_server_set_join_key(struct link_server *server, const struct join_key *join)
 {
     server->keys.join = *join;

@@ -1,1 +1,1 @@
-sublet_program(sublet-agent bin agent_core agent_host proto service PkgConfig::uv PkgConfig::confuse)
+sublet_program(sublet-agent bin agent_core agent_host proto service PkgConfig::systemd PkgConfig::uv PkgConfig::confuse)

@@ -233,13 +233,9 @@ static void on_signal(uv_signal_t *handle, int number)
     stop(handle->data);
 }
 
-static int open_host(struct daemon *daemon, struct err *err)
+struct host_options agent_host_options(const struct agent_settings *settings)
 {
-    static const enum isolation isolations[] = {[HOST_NO_CGROUPS] = ISOLATION_NONE,
-                                                [HOST_CGROUP1] = ISOLATION_CGROUP1,
-                                                [HOST_CGROUP2] = ISOLATION_CGROUP2};
-    const struct agent_settings *settings = &daemon->settings;
-    struct host_options options = {
+    return (struct host_options){
         .state_path = settings->state_path,
         .cgroup = settings->cgroup,
         .capacity = {settings->node.capacity.cpu_milli, settings->node.capacity.memory_bytes},
@@ -249,6 +245,15 @@ static int open_host(struct daemon *daemon, struct err *err)
         .output_bytes_max = settings->output_bytes_max,
         .tasks_max = settings->tasks_max,
         .temp_path = settings->temp_path[0] ? settings->temp_path : NULL};
+}
+
+static int open_host(struct daemon *daemon, struct err *err)
+{
+    static const enum isolation isolations[] = {[HOST_NO_CGROUPS] = ISOLATION_NONE,
+                                                [HOST_CGROUP1] = ISOLATION_CGROUP1,
+                                                [HOST_CGROUP2] = ISOLATION_CGROUP2};
+    const struct agent_settings *settings = &daemon->settings;
+    struct host_options options = agent_host_options(settings);
     int rc = host_open(&options, &daemon->host, err);
     if (rc < 0)
         return rc;

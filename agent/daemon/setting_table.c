@@ -195,3 +195,21 @@ const struct setting agent_setting_table[SETTING_COUNT] = {
     {"keep-output-size", "SIZE", parse_size, FIELD(output_keep_bytes),
      .help = "how much of it is kept in all (10G)", .reloads = true},
 };
+
+const struct setting *setting_named(const char *flag)
+{
+    size_t i = 0;
+    while (i < SETTING_COUNT && strcmp(agent_setting_table[i].flag, flag) != 0)
+        i++;
+    INVARIANT(i < SETTING_COUNT);
+    return &agent_setting_table[i];
+}
+
+struct setting_key setting_key(const struct setting *setting)
+{
+    struct setting_key key;
+    text_copy(key.text, sizeof key.text, setting->flag);
+    for (char *dash; (dash = strchr(key.text, '-'));)
+        *dash = '_';
+    return key;
+}

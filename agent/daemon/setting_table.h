@@ -17,3 +17,12 @@ struct setting {
 };
 
 extern const struct setting agent_setting_table[SETTING_COUNT];
+
+struct setting_key {
+    char text[SETTING_NAME_SIZE];
+};
+
+/* The flag must exist. */
+const struct setting *setting_named(const char *flag);
+/* Its name in the configuration file. */
+struct setting_key setting_key(const struct setting *setting);

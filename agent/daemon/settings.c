@@ -9,7 +9,7 @@
 #include "shared/config_text.h"
 #include "shared/units.h"
 
-enum { CONFIG_BYTES_MAX = 1024 * 1024, FIRST_FLAG_CODE = 256 };
+enum { FIRST_FLAG_CODE = 256 };
 
 static void *field_of(struct agent_settings *settings, const struct setting *setting)
 {
@@ -28,30 +28,67 @@ static int refuse_flag(int code, const char *word, struct err *err)
     return err_set(err, -EINVAL, "unknown or ambiguous option '%s'", word);
 }
 
-static int read_flags(int argc, char **argv, struct agent_settings *settings, bool given[SETTING_COUNT],
-                      struct err *err)
+int agent_flags_read(int argc, char **argv, struct agent_settings *settings, flag_listener *listener,
+                     void *context, struct err *err)
 {
-    struct option options[SETTING_COUNT + 3] = {[SETTING_COUNT] = {"help", no_argument, NULL, 'h'},
-                                                {"version", no_argument, NULL, 'V'}};
+    struct option options[SETTING_COUNT + 4] = {[SETTING_COUNT] = {"help", no_argument, NULL, 'h'},
+                                                {"version", no_argument, NULL, 'V'},
+                                                {"check", no_argument, NULL, 'c'}};
     for (int i = 0; i < SETTING_COUNT; i++)
         options[i] = (struct option){agent_setting_table[i].flag,
                                      agent_setting_table[i].argument ? required_argument : no_argument, NULL,
                                      FIRST_FLAG_CODE + i};
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
+    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
         settings->wants_help = code == 'h';
         settings->wants_version = code == 'V';
         if (settings->wants_help || settings->wants_version)
             return 0;
+        if (code == 'c') {
+            settings->wants_check = true;
+            continue;
+        }
         if (code < FIRST_FLAG_CODE)
             return refuse_flag(code, argv[optind - 1], err);
         const struct setting *setting = &agent_setting_table[code - FIRST_FLAG_CODE];
-        given[code - FIRST_FLAG_CODE] = true;
-        int rc = setting->parse(setting->argument ? optarg : "true", field_of(settings, setting), err);
+        const char *value = setting->argument ? optarg : "true";
+        int rc = setting->parse(value, field_of(settings, setting), err);
         if (rc < 0)
             return err_wrap(err, rc, "--%s", setting->flag);
+        listener(context, setting, value);
     }
-    return optind < argc ? err_set(err, -EINVAL, "unexpected argument '%s'", argv[optind]) : 0;
+    return optind;
+}
+
+static void note_given(void *given, const struct setting *setting, const char *value)
+{
+    (void)value;
+    ((bool *)given)[setting - agent_setting_table] = true;
+}
+
+/* Told of no other agent, --check looks at the packaged one. */
+static void default_to_unit(struct agent_settings *settings)
+{
+    if (!settings->config_path[0] && !settings->allocator[0] && access(SYSTEM_AGENT_CONFIG, F_OK) == 0)
+        text_copy(settings->config_path, PATH_MAX, SYSTEM_AGENT_CONFIG);
+    if (strcmp(settings->config_path, SYSTEM_AGENT_CONFIG) != 0)
+        return;
+    if (!settings->state_path[0])
+        text_copy(settings->state_path, PATH_MAX, SYSTEM_AGENT_STATE);
+    if (!settings->spawner_path[0] && access(SYSTEM_SPAWNER, W_OK) == 0)
+        text_copy(settings->spawner_path, PATH_MAX, SYSTEM_SPAWNER);
+}
+
+static int check_required(const struct agent_settings *settings, struct err *err)
+{
+    if (!settings->state_path[0])
+        return err_set(err, -EINVAL, "--state DIR is required: a folder for the agent's records");
+    if (!settings->allocator[0])
+        return err_set(err, -EINVAL, "--allocator HOST:PORT is required, like 127.0.0.1:7420");
+    if (!settings->key_path[0])
+        return err_set(err, -EINVAL,
+                       "--key FILE is required: the join.key from the allocator's state folder");
+    return 0;
 }
 
 /* libconfuse gives its error function no context of ours. */
@@ -66,7 +103,7 @@ static void note_syntax_error(cfg_t *config, const char *format, va_list argumen
 static int parse_file(cfg_t *config, const char *path, struct err *err)
 {
     AUTO_FREE char *text = NULL;
-    int rc = config_text_load(path, CONFIG_BYTES_MAX, &text, err);
+    int rc = config_text_load(path, AGENT_CONFIG_BYTES_MAX, &text, err);
     if (rc < 0)
         return rc;
     err->message[0] = '\0';
@@ -81,16 +118,14 @@ static int parse_file(cfg_t *config, const char *path, struct err *err)
 
 static int read_file(struct agent_settings *settings, const bool given[SETTING_COUNT], struct err *err)
 {
-    char keys[SETTING_COUNT][SETTING_NAME_SIZE];
+    struct setting_key keys[SETTING_COUNT];
     cfg_opt_t options[SETTING_COUNT + 1] = {CFG_END()};
     size_t count = 0;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
-        text_copy(keys[i], sizeof keys[i], agent_setting_table[i].flag);
-        for (char *dash; (dash = strchr(keys[i], '-'));)
-            *dash = '_';
+        keys[i] = setting_key(&agent_setting_table[i]);
         if (!agent_setting_table[i].flag_only)
             options[count++] = (cfg_opt_t)CFG_STR(
-                keys[i], NULL, CFGF_NODEFAULT | (agent_setting_table[i].repeats ? CFGF_LIST : 0));
+                keys[i].text, NULL, CFGF_NODEFAULT | (agent_setting_table[i].repeats ? CFGF_LIST : 0));
     }
     cfg_t *config = cfg_init(options, CFGF_NOCASE);
     INVARIANT(config);
@@ -99,10 +134,10 @@ static int read_file(struct agent_settings *settings, const bool given[SETTING_C
         const struct setting *setting = &agent_setting_table[i];
         if (given[i] || setting->flag_only)
             continue;
-        for (unsigned n = 0; n < cfg_size(config, keys[i]) && rc == 0; n++)
-            rc = setting->parse(cfg_getnstr(config, keys[i], n), field_of(settings, setting), err);
+        for (unsigned n = 0; n < cfg_size(config, keys[i].text) && rc == 0; n++)
+            rc = setting->parse(cfg_getnstr(config, keys[i].text, n), field_of(settings, setting), err);
         if (rc < 0)
-            err_wrap(err, rc, "%s: %s", settings->config_path, keys[i]);
+            err_wrap(err, rc, "%s: %s", settings->config_path, keys[i].text);
     }
     cfg_free(config);
     return rc;
@@ -127,18 +162,17 @@ int agent_settings_read(int argc, char **argv, struct agent_settings *settings, 
                                         .node = {.lend = LEND_ON, .max_ratio_percent = 400},
                                         .policy = agent_policy_default()};
     bool given[SETTING_COUNT] = {false};
-    int rc = read_flags(argc, argv, settings, given, err);
+    int rc = agent_flags_read(argc, argv, settings, note_given, given, err);
     if (rc < 0 || settings->wants_help || settings->wants_version)
         return rc;
+    if (rc < argc)
+        return err_set(err, -EINVAL, "unexpected argument '%s'", argv[rc]);
+    if (settings->wants_check)
+        default_to_unit(settings);
     if (settings->config_path[0] && (rc = read_file(settings, given, err)) < 0)
         return rc;
-    if (!settings->state_path[0])
-        return err_set(err, -EINVAL, "--state DIR is required: a folder for the agent's records");
-    if (!settings->allocator[0])
-        return err_set(err, -EINVAL, "--allocator HOST:PORT is required, like 127.0.0.1:7420");
-    if (!settings->key_path[0])
-        return err_set(err, -EINVAL,
-                       "--key FILE is required: the join.key from the allocator's state folder");
+    if (!settings->wants_check && (rc = check_required(settings, err)) < 0)
+        return rc;
     return settings->node.name[0] ? 0 : name_after_host(settings->node.name, err);
 }
 
@@ -155,15 +189,23 @@ void agent_settings_needing_restart(const struct agent_settings *before, const s
 
 void agent_settings_print_help(FILE *out)
 {
-    fputs("Usage: sublet-agent --state DIR --allocator HOST:PORT --key FILE [OPTIONS]\n\n"
-          "Runs containers on this host, measures what they use, lends what is idle, and takes it back.\n"
-          "SIGHUP reloads the configuration file. SIGTERM stops the agent and leaves containers running.\n\n",
-          out);
+    fputs(
+        "Usage: sublet-agent --state DIR --allocator HOST:PORT --key FILE [OPTIONS]\n"
+        "       sublet-agent join HOST:PORT... [OPTIONS]\n"
+        "       sublet-agent --check [OPTIONS]\n\n"
+        "Runs containers on this host, measures what they use, lends what is idle, and takes it back.\n"
+        "SIGHUP reloads the configuration file. SIGTERM stops the agent and leaves containers running.\n\n"
+        "'sublet invite' on the head node prints a whole join command. It reads the key from standard input\n"
+        "or --key, saves it with the options and the first address that accepts it in\n" SYSTEM_AGENT_CONFIG
+        " and beside it, and starts the agent: as a unit, or else in the foreground.\n\n",
+        out);
     for (const struct setting *setting = agent_setting_table; setting < agent_setting_table + SETTING_COUNT;
          setting++) {
         AUTO_FREE char *usage =
             xasprintf("--%s %s", setting->flag, setting->argument ? setting->argument : "");
         fprintf(out, "  %-24s %s\n", usage, setting->help);
     }
+    fprintf(out, "  %-24s %s\n", "--check",
+            "say what this host can enforce and whether it can join, then exit");
     fprintf(out, "  %-24s %s\n  %-24s %s\n", "--help", "show this", "--version", "show the version");
 }

@@ -9,9 +9,18 @@
 
 #include "allocator/api/master_token.h"
 #include "allocator/core/cluster.h"
+#include "proto/address.h"
+#include "proto/keys.h"
 
 struct api;
 struct store;
+
+struct invitation {
+    const struct join_key *key;
+    const char *listen;      /* As the operator wrote it. */
+    const char *listen_file; /* Where to change that. NULL: on the command line. */
+    struct address bound;
+};
 
 /* What the API needs from the daemon. None of these may call back into the API. */
 struct api_host {
@@ -27,6 +36,7 @@ struct api_host {
     int (*reload)(void *context, struct err *err);
     /* Gives the new file's path, which the caller frees. */
     int (*replace_join_key)(void *context, char **path, struct err *err);
+    struct invitation (*invitation)(void *context);
 };
 
 struct api_options {

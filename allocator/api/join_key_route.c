@@ -1,4 +1,4 @@
-/* Replacing the join key. The new one stays in the state folder: no route gives it out. */
+/* Replacing the join key. */
 #include "allocator/api/render.h"
 #include "allocator/api/reply.h"
 #include "allocator/api/routes.h"

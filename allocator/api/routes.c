@@ -39,6 +39,7 @@ static const struct route routes[] = {
     {"DELETE", "/v1/reservations/*", route_delete_reservation, ROUTE_READS_STORE, ""},
     {"GET", "/v1/events", route_list_events, ROUTE_READS_STORE, "limit, after, order, job, wait"},
     {"GET", "/v1/tokens", route_list_tokens, ROUTE_READS_STORE | ROUTE_PRIVATE, "limit, after, order"},
+    {"GET", "/v1/invitation", route_get_invitation, ROUTE_PRIVATE, ""},
     {"POST", "/v1/join-key/replace", route_replace_join_key, 0, ""},
     {"POST", "/v1/tokens", route_create_token, 0, ""},
     {"DELETE", "/v1/tokens/*", route_revoke_token, ROUTE_READS_STORE, ""},

@@ -36,5 +36,5 @@ request_step route_create_reservation, route_change_reservation, route_delete_re
 request_step route_backup;
 void backup_route_close(struct api *api);
 request_step route_list_events;
-request_step route_replace_join_key;
+request_step route_get_invitation, route_replace_join_key;
 request_step route_create_token, route_list_tokens, route_revoke_token;

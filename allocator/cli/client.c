@@ -11,9 +11,11 @@
 
 #include "allocator/cli/http.h"
 #include "allocator/cli/relay.h"
+#include "allocator/cli/saved_login.h"
 #include "allocator/cli/terminal.h"
 #include "allocator/cli/waiting.h"
 #include "shared/alloc.h"
+#include "shared/text.h"
 
 #define BLANKS " \t\r\n"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -64,6 +66,39 @@ void client_close(struct client *client)
     client->token = NULL;
 }
 
+/* What the environment says comes first. */
+static void use_login(struct client *client, const struct saved_login *login)
+{
+    const char *ca_file = getenv("SUBLET_CA_FILE");
+    text_copy(client->endpoint.ca_file, PATH_MAX, ca_file && *ca_file ? "" : login->endpoint.ca_file);
+    client->token_is_saved = !client->token;
+    if (client->token_is_saved)
+        client->token = xstrdup(login->token);
+}
+
+static int take_url(struct client *client, struct err *err)
+{
+    int rc = endpoint_parse(client->given_url, &client->endpoint, err);
+    struct saved_login login;
+    if (rc == 0 && *client->endpoint.host && saved_login_read(&login, err) == 0 &&
+        saved_login_is_for(&login, &client->endpoint))
+        use_login(client, &login);
+    return rc;
+}
+
+static int discover(struct client *client, struct err *err)
+{
+    if (endpoint_find_up(&client->endpoint))
+        return 0;
+    struct saved_login login;
+    int rc = saved_login_read(&login, err);
+    if (rc < 0)
+        return rc == -ENOENT ? endpoint_find_system(&client->endpoint, err) : rc;
+    client->endpoint = login.endpoint;
+    use_login(client, &login);
+    return 0;
+}
+
 /* Done once, so that a retry never reaches another cluster. */
 static int locate(struct client *client, struct err *err)
 {
@@ -72,8 +107,7 @@ static int locate(struct client *client, struct err *err)
     if (client->token && !http_is_word(client->token))
         return err_set(err, -EINVAL,
                        "SUBLET_TOKEN is not a token: it has a blank or a strange character in it");
-    int rc = client->given_url ? endpoint_parse(client->given_url, &client->endpoint, err)
-                               : endpoint_discover(&client->endpoint, err);
+    int rc = client->given_url ? take_url(client, err) : discover(client, err);
     client->located = rc == 0;
     return rc;
 }
@@ -94,7 +128,7 @@ static int exchange(struct client *client, const struct http_request *request, i
         int fd = endpoint_connect(&client->endpoint, deadline_in(client, CONNECT_TIMEOUT_MS),
                                   client->interrupt_fd, err);
         if (fd >= 0 && client->endpoint.tls)
-            fd = relay_start(fd, client->endpoint.host, deadline_in(client, CONNECT_TIMEOUT_MS),
+            fd = relay_start(fd, &client->endpoint, deadline_in(client, CONNECT_TIMEOUT_MS),
                              client->interrupt_fd, &client->relay, err);
         if (fd < 0)
             return fd;
@@ -126,10 +160,11 @@ static int refusal(const struct client *client, int status, const cJSON *answer,
     if (!*message)
         return err_set(err, rc, "%s answered with HTTP status %d, and not as an allocator would",
                        client->endpoint.url, status);
-    const char *hint = status != 401 ? ""
-                       : client->token
-                           ? " (check SUBLET_TOKEN)"
-                           : " (set SUBLET_TOKEN; 'sublet token create' on the allocator's host makes one)";
+    const char *hint = status != 401            ? ""
+                       : client->token_is_saved ? " (run 'sublet login' again)"
+                       : client->token          ? " (check SUBLET_TOKEN)"
+                                       : " (set SUBLET_TOKEN or run 'sublet login'; 'sublet token create' on "
+                                         "the allocator's host makes one)";
     return err_set(err, rc, "%s%s", message, hint);
 }
 

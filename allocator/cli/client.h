@@ -19,6 +19,7 @@ enum {
 struct client {
     const char *given_url;
     char *token;
+    bool token_is_saved;
     bool located;
     struct endpoint endpoint;
     int fd;

@@ -67,3 +67,4 @@ extern const struct subcommand up_command, demo_command, demo_work_command, run_
     token_create_command, token_list_command, token_revoke_command;
 extern const struct subcommand node_drain_command, node_resume_command, node_remove_command, backup_command;
 extern const struct subcommand join_key_replace_command;
+extern const struct subcommand invite_command, login_command, logout_command;

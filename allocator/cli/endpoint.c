@@ -110,35 +110,45 @@ int endpoint_connect(const struct endpoint *endpoint, int64_t deadline_ms, int i
     return rc;
 }
 
-char *local_state_folder(void)
+char *user_folder(const char *variable, const char *fallback)
 {
-    const char *state = getenv("XDG_STATE_HOME");
-    if (state && *state == '/')
-        return xasprintf("%s/sublet", state);
+    const char *base = getenv(variable);
+    if (base && *base == '/')
+        return xasprintf("%s/sublet", base);
     const char *home = getenv("HOME");
     if (!home || *home != '/') {
         const struct passwd *account = getpwuid(getuid());
         home = account ? account->pw_dir : NULL;
     }
-    return home ? xasprintf("%s/.local/state/sublet", home) : NULL;
+    return home ? xasprintf("%s/%s/sublet", home, fallback) : NULL;
 }
 
-int endpoint_discover(struct endpoint *out, struct err *err)
+char *local_state_folder(void)
+{
+    return user_folder("XDG_STATE_HOME", ".local/state");
+}
+
+bool endpoint_find_up(struct endpoint *out)
 {
     AUTO_FREE char *folder = local_state_folder();
-    if (folder) {
-        AUTO_FREE char *path = xasprintf("%s/" LOCAL_SOCKET, folder);
-        /* The file outlives a killed allocator, so only a connection shows that one is running. */
-        AUTO_CLOSE int probe = connect_socket(path, 0, -1, err);
-        if (probe >= 0 || probe == -EAGAIN) {
-            set_socket(out, path);
-            return 0;
-        }
-    }
+    if (!folder)
+        return false;
+    AUTO_FREE char *path = xasprintf("%s/" LOCAL_SOCKET, folder);
+    /* The file outlives a killed allocator, so only a connection shows that one is running. */
+    AUTO_CLOSE int probe = connect_socket(path, 0, -1, &(struct err){""});
+    if (probe < 0 && probe != -EAGAIN)
+        return false;
+    set_socket(out, path);
+    return true;
+}
+
+int endpoint_find_system(struct endpoint *out, struct err *err)
+{
     if (access(SYSTEM_SOCKET, F_OK) < 0 && errno == ENOENT)
-        return err_set(err, -ENOTCONN,
-                       "no allocator found: start one with 'sublet up', or name one with --url or SUBLET_URL "
-                       "(there is no " SYSTEM_SOCKET ")");
+        return err_set(
+            err, -ENOTCONN,
+            "no allocator found: start one with 'sublet up', or name one with 'sublet login', --url "
+            "or SUBLET_URL (there is no " SYSTEM_SOCKET ")");
     set_socket(out, SYSTEM_SOCKET);
     return 0;
 }

@@ -19,14 +19,19 @@ struct endpoint {
     char host[HOST_SIZE];
     char port[8];
     bool tls;
+    char ca_file[PATH_MAX];         /* Empty: SUBLET_CA_FILE, or the system's authorities. */
     char authority[HOST_SIZE + 16]; /* For the Host header. */
 };
 
 int endpoint_parse(const char *url, struct endpoint *out, struct err *err);
-/* The socket of this user's `sublet up` if that is running, else the system's. -ENOTCONN with neither. */
-int endpoint_discover(struct endpoint *out, struct err *err);
+/* The socket of this user's `sublet up`, if that is running. */
+bool endpoint_find_up(struct endpoint *out);
+/* The system's socket, or -ENOTCONN. */
+int endpoint_find_system(struct endpoint *out, struct err *err);
 /* Returns a connected socket that does not block. */
 int endpoint_connect(const struct endpoint *endpoint, int64_t deadline_ms, int interrupt_fd, struct err *err);
 
 /* Where `sublet up` keeps its state, or NULL for a user with no home. The caller frees it. */
 char *local_state_folder(void);
+/* Sublet's folder beneath an XDG variable, or else beneath `fallback` in the home folder. */
+char *user_folder(const char *variable, const char *fallback);

@@ -39,8 +39,9 @@ static void print_overview(FILE *out, const char *group)
             fprintf(out, "  %-19s %s\n", (*command)->name, (*command)->summary);
     fputs("\nOptions:\n", out);
     print_flags(out, global_flags);
-    fputs("\nWithout a URL, sublet talks to your running 'sublet up', or else to the system's allocator.\n"
-          "Over HTTP, $SUBLET_TOKEN says who you are. 'sublet COMMAND --help' tells more.\n",
+    fputs("\nWithout a URL, sublet talks to your running 'sublet up', or else to where you ran\n"
+          "'sublet login', or else to the system's allocator.\n"
+          "Over HTTP, $SUBLET_TOKEN or your login says who you are. 'sublet COMMAND --help' tells more.\n",
           out);
 }
 

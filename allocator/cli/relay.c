@@ -17,7 +17,7 @@
 #include "allocator/cli/waiting.h"
 #include "shared/alloc.h"
 
-static int spawn(int plain, int connection, const char *host, pid_t *relay, struct err *err)
+static int spawn(int plain, int connection, const struct endpoint *endpoint, pid_t *relay, struct err *err)
 {
     AUTO_FREE char *self = own_program(err);
     if (!self)
@@ -31,8 +31,9 @@ static int spawn(int plain, int connection, const char *host, pid_t *relay, stru
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-    int code =
-        posix_spawn(relay, program, &actions, &attributes, (char *[]){program, (char *)host, NULL}, environ);
+    char *words[] = {program, (char *)endpoint->host, *endpoint->ca_file ? (char *)endpoint->ca_file : NULL,
+                     NULL};
+    int code = posix_spawn(relay, program, &actions, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return code ? err_set(err, -EPROTO, "run %s: %s", program, strerror(code)) : 0;
@@ -52,14 +53,14 @@ static int await_verdict(int fd, int64_t deadline_ms, int interrupt_fd, struct e
     return verdict.rc;
 }
 
-int relay_start(int connection, const char *host, int64_t deadline_ms, int interrupt_fd, pid_t *relay,
-                struct err *err)
+int relay_start(int connection, const struct endpoint *endpoint, int64_t deadline_ms, int interrupt_fd,
+                pid_t *relay, struct err *err)
 {
     AUTO_CLOSE int network = connection;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return err_errno(err, "make a socket");
-    int rc = spawn(ends[1], network, host, relay, err);
+    int rc = spawn(ends[1], network, endpoint, relay, err);
     close(ends[1]);
     if (rc == 0)
         rc = await_verdict(ends[0], deadline_ms, interrupt_fd, err);

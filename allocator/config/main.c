@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "allocator/config/describe.h"
+#include "allocator/config/keys.h"
 
 static const char usage[] =
     "Usage: sublet config check FILE [--json]\n"
@@ -29,6 +30,16 @@ static int check(const char *path, bool json)
     return fflush(stdout) == 0 ? 0 : 1;
 }
 
+/* For packaging/update-reference. */
+static int list_keys(void)
+{
+    for (const struct key *key = top_keys; key->name; key++)
+        printf("top %s\n", key->name);
+    for (const struct key *key = queue_keys; key->name; key++)
+        printf("queue %s\n", key->name);
+    return 0;
+}
+
 int main(int count, char **arguments)
 {
     static const struct option flags[] = {{"json", no_argument, NULL, 'j'},
@@ -43,6 +54,8 @@ int main(int count, char **arguments)
         fputs(flag == 'h' ? usage : "sublet-config " SUBLET_VERSION "\n", stdout);
         return 0;
     }
+    if (count == 2 && strcmp(arguments[1], "keys") == 0)
+        return list_keys();
     if (flag != -1 || count - optind != 2 || strcmp(arguments[optind], "check") != 0) {
         fputs(usage, stderr);
         return 2;

@@ -182,6 +182,16 @@ static int replace_join_key(void *context, char **path, struct err *err)
     return rc;
 }
 
+static struct invitation invitation(void *context)
+{
+    const struct daemon *daemon = context;
+    const struct options *options = daemon->options;
+    return (struct invitation){.key = &daemon->folder.keys.join,
+                               .listen = options->listen,
+                               .listen_file = options->listen_is_flag ? NULL : options->config,
+                               .bound = link_server_address(daemon->agents.link)};
+}
+
 static void on_last_commit(void *context, bool durable)
 {
     struct daemon *daemon = context;
@@ -275,6 +285,7 @@ static int start_services(struct daemon *daemon, struct err *err)
                             .changed = request_turn,
                             .send = send_now,
                             .reload = reload,
+                            .invitation = invitation,
                             .replace_join_key = replace_join_key};
     daemon->masters.key = master_key_derive(daemon->folder.keys.identity.secret_key);
     daemon->agents = (struct agents){

@@ -60,6 +60,7 @@ int options_parse(int count, char **arguments, struct options *out, struct err *
             break;
         case 'l':
             out->listen = optarg;
+            out->listen_is_flag = true;
             break;
         case 'w':
             out->http = optarg;

@@ -11,6 +11,7 @@ struct options {
     const char *config; /* NULL: the defaults. */
     const char *listen;
     const char *http;
+    bool listen_is_flag;
     bool no_own_jobs;
     struct configured_addresses configured; /* What the file said at the start. */
 };

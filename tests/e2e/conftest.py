@@ -5,6 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 from harness import Cluster, Programs, cgroups  # noqa: E402
+from harness.machines import machines  # noqa: E402
 from harness.network import Network, SpreadCluster, obstacle  # noqa: E402
 
 
@@ -56,6 +57,13 @@ def spread_cluster(request, programs, network):
     request.node.cluster = SpreadCluster(programs, network)
     yield request.node.cluster
     request.node.cluster.close(check=not getattr(request.node, "failed", False))
+
+
+@pytest.fixture
+def machine(bare_cluster, network):
+    """Makes a host with files of its own, from its name and any more lines for its /etc/hosts."""
+    with machines(bare_cluster, network) as make:
+        yield make
 
 
 @pytest.hookimpl(hookwrapper=True)

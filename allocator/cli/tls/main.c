@@ -1,5 +1,6 @@
 /* sublet-tls HOST: verifies the server on one socket, then relays between it and the plain text on another.
- * It trusts the authorities in the file that SUBLET_CA_FILE names, or else the system's. */
+ * It trusts the authorities in the file that its second argument or SUBLET_CA_FILE names, or else the
+ * system's. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -16,17 +17,18 @@
 
 enum { RECORD_BYTES_MAX = 16384 };
 
-static int load_authorities(gnutls_certificate_credentials_t trust, struct err *err)
+static int load_authorities(gnutls_certificate_credentials_t trust, const char *named, struct err *err)
 {
-    const char *path = getenv("SUBLET_CA_FILE");
+    const char *path = named ? named : getenv("SUBLET_CA_FILE");
+    const char *source = named ? "the login's --ca-file" : "SUBLET_CA_FILE";
     if (!path || !*path) {
         gnutls_certificate_set_x509_system_trust(trust); /* With none, no server is trusted. */
         return 0;
     }
     if (access(path, R_OK) < 0)
-        return err_set(err, -EPROTO, "SUBLET_CA_FILE: cannot read %s: %s", path, strerror(errno));
+        return err_set(err, -EPROTO, "%s: cannot read %s: %s", source, path, strerror(errno));
     if (gnutls_certificate_set_x509_trust_file(trust, path, GNUTLS_X509_FMT_PEM) <= 0)
-        return err_set(err, -EPROTO, "SUBLET_CA_FILE: %s holds no PEM certificate", path);
+        return err_set(err, -EPROTO, "%s: %s holds no PEM certificate", source, path);
     return 0;
 }
 
@@ -39,7 +41,9 @@ static int explain(gnutls_session_t session, int code, const char *host, struct 
     gnutls_datum_t text;
     INVARIANT(gnutls_certificate_verification_status_print(status, GNUTLS_CRT_X509, &text, 0) == 0);
     err_set(err, -EPROTO, "cannot verify %s: %s%s", host, (const char *)text.data,
-            status & GNUTLS_CERT_SIGNER_NOT_FOUND ? "Name its authority's file in SUBLET_CA_FILE." : "");
+            status & GNUTLS_CERT_SIGNER_NOT_FOUND
+                ? "Name its authority's file in SUBLET_CA_FILE, or with login's --ca-file."
+                : "");
     gnutls_free(text.data);
     return -EPROTO;
 }
@@ -93,8 +97,14 @@ static void relay(gnutls_session_t session)
 
 int main(int count, char **arguments)
 {
-    if (count != 2) {
-        fputs("sublet-tls is run by sublet, for https:// URLs\n", stderr);
+    static const char usage[] =
+        "Usage: sublet-tls HOST [CA_FILE]\nsublet runs it for https:// URLs; it is not for use by hand.\n";
+    if (count == 2 && (strcmp(arguments[1], "--help") == 0 || strcmp(arguments[1], "--version") == 0)) {
+        fputs(strcmp(arguments[1], "--help") == 0 ? usage : "sublet-tls " SUBLET_VERSION "\n", stdout);
+        return 0;
+    }
+    if (count < 2 || count > 3) {
+        fputs(usage, stderr);
         return 2;
     }
     fcntl(RELAY_FD_NETWORK, F_SETFL, 0);
@@ -106,7 +116,7 @@ int main(int count, char **arguments)
     gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, trust);
 
     struct relay_verdict verdict = {0};
-    verdict.rc = load_authorities(trust, &verdict.err);
+    verdict.rc = load_authorities(trust, arguments[2], &verdict.err);
     if (verdict.rc == 0)
         verdict.rc = shake_hands(session, arguments[1], &verdict.err);
     if (send(RELAY_FD_PLAIN, &verdict, sizeof verdict, MSG_NOSIGNAL) == sizeof verdict && verdict.rc == 0)
