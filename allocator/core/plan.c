@@ -25,6 +25,7 @@ void plan_destroy(struct queue_plan *plan)
 {
     ARRAY_FREE(&plan->once.all);
     ARRAY_FREE(&plan->recurring);
+    ARRAY_FREE(&plan->served.all);
     free(plan);
 }
 
@@ -56,8 +57,7 @@ void edges_sort(struct edges *edges)
         qsort(edges->all.items, edges->all.count, sizeof *edges->all.items, compare_edges);
 }
 
-/* Both are in order. */
-static void merge_into(struct edges *edges, const struct edge *more, size_t count)
+void edges_merge(struct edges *edges, const struct edge *more, size_t count)
 {
     size_t own = edges->all.count, total = own + count;
     if (total > edges->all.capacity) {
@@ -78,7 +78,7 @@ static void sort_newcomers(struct queue_plan *plan)
         ARRAY_PUSH(&newcomers.all, plan->once.all.items[i]);
     edges_sort(&newcomers);
     plan->once.all.count = plan->sorted_count;
-    merge_into(&plan->once, newcomers.all.items, newcomers.all.count);
+    edges_merge(&plan->once, newcomers.all.items, newcomers.all.count);
     plan->sorted_count = plan->once.all.count;
     ARRAY_FREE(&newcomers.all);
 }
@@ -176,7 +176,7 @@ struct edges plan_edges(struct queue_plan *plan, int64_t from_s, int64_t *to_s)
     sort_newcomers(plan);
     size_t first = first_edge_after(plan, from_s - plan->longest_s), end = first_edge_after(plan, *to_s);
     if (first < end)
-        merge_into(&edges, &plan->once.all.items[first], end - first);
+        edges_merge(&edges, &plan->once.all.items[first], end - first);
     size_t kept = 0;
     ARRAY_FOREACH (edge, &edges.all)
         if (edge->slot_end_s > from_s && edge->at_s <= *to_s)

@@ -48,6 +48,16 @@ struct edges {
     ARRAY(struct edge) all;
 };
 
+struct served_span {
+    char user[NAME_SIZE];
+    struct resources amount;
+    int64_t from_s, to_s;
+};
+
+struct served_spans {
+    ARRAY(struct served_span) all;
+};
+
 struct queue_plan {
     char name[QUEUE_NAME_SIZE];
     struct queue *queue; /* NULL if the allocator started without such a reservable queue. */
@@ -58,6 +68,7 @@ struct queue_plan {
     ARRAY(struct reservation *) recurring;
     struct reservation *current; /* Those that have an amount now, oldest first. */
     bool amounts_changed, has_finished;
+    struct served_spans served; /* See served.h. */
 
     struct resources assured; /* Its capacity, but slow to fall. */
     bool shrunk;
@@ -103,6 +114,8 @@ struct edges plan_edges(struct queue_plan *plan, int64_t from_s, int64_t *to_s);
 void edges_add_slot(struct edges *edges, const struct slot *slot, const struct booked_stage *stages,
                     struct reservation *of);
 void edges_sort(struct edges *edges);
+/* Both are in order. */
+void edges_merge(struct edges *edges, const struct edge *more, size_t count);
 
 /* What it has booked at that time, and when that may next change. */
 struct resources reservation_amount_at(const struct reservation *reservation, int64_t at_s, int64_t *next_s);

@@ -127,8 +127,7 @@ static void begin_search(struct search *search, const struct cluster *cluster, s
                          const struct reservation *replaces, int64_t from_s, int64_t to_s)
 {
     *search = (struct search){.draft = draft};
-    search->deadline_s = vacancies_survey(&search->vacancies, draft, replaces,
-                                          resource_kind_count(&cluster->names), from_s, to_s);
+    search->deadline_s = vacancies_survey(&search->vacancies, cluster, draft, replaces, from_s, to_s);
     search->vacancies.work_left = SEARCH_STEPS_MAX;
 }
 
@@ -166,18 +165,17 @@ static int refuse(const struct cluster *cluster, const struct reservation *draft
     struct resources_text needed = amount_text(cluster, refusal->resource, refusal->needed);
     struct resources_text available = amount_text(cluster, refusal->resource, refusal->available);
     if (refusal->shortage == SHORT_OF_PLAN)
-        err_set(err, -ENOSPC, "the plan of queue '%s' is short of %s: it needs %s, and %s is unbooked",
+        err_set(err, -ENOSPC, "the plan of queue '%s' is short of %s: it needs %s, with %s unbooked",
                 queue->name, resource, needed.text, available.text);
     else if (refusal->shortage == SHORT_OF_QUOTA)
         err_set(err, -ENOSPC,
-                "the quota of user %s, %g%% of queue '%s' at any instant, is short of %s: it needs %s, and "
-                "%s is left",
+                "the quota of user %s, %g%% of queue '%s' at any instant, is short of %s: it needs %s, with "
+                "%s left",
                 user, quota->max_percent, queue->name, resource, needed.text, available.text);
     else
         err_set(err, -ENOSPC,
                 "the quota of user %s, %g%% of queue '%s' on average over %s, is short of %s: the average "
-                "would be %s, "
-                "and %s is allowed",
+                "would be %s, and the limit is %s",
                 user, quota->average_percent, queue->name, duration_text(1000 * quota->window_s).text,
                 resource, needed.text, available.text);
     return draft->stages.count > 1 ? err_wrap(err, -ENOSPC, "stage %zu", refusal->stage + 1) : -ENOSPC;

@@ -5,6 +5,8 @@
 #include "allocator/core/effects.h"
 #include "allocator/core/job.h"
 #include "allocator/core/plan_queue.h"
+#include "allocator/core/served.h"
+#include "allocator/core/vacancy.h"
 
 size_t reservation_position(const struct cluster *cluster, uint64_t id)
 {
@@ -114,9 +116,18 @@ struct reservation *reservation_enter(struct cluster *cluster, const struct rese
     return reservation;
 }
 
+static void keep_served(const struct cluster *cluster, const struct reservation *reservation,
+                        const struct reservation *successor)
+{
+    struct queue_plan *plan = reservation->plan;
+    int64_t window_s = plan->queue ? binding_window(&plan->queue->config->quota) : 0;
+    served_add(&plan->served, reservation, successor, now_s(cluster) - window_s, now_s(cluster));
+}
+
 void reservation_replace(struct cluster *cluster, struct reservation *reservation,
                          const struct reservation *draft)
 {
+    keep_served(cluster, reservation, draft);
     plan_remove(reservation->plan, reservation);
     reservation_free_parts(reservation);
     take_terms(cluster, reservation, draft);
@@ -126,6 +137,7 @@ void reservation_replace(struct cluster *cluster, struct reservation *reservatio
 static void finish(struct cluster *cluster, struct reservation *reservation, enum reservation_state state)
 {
     struct queue_plan *plan = reservation->plan;
+    keep_served(cluster, reservation, NULL);
     set_amount(reservation, &(struct resources){0});
     heap_remove(&cluster->reservation_changes, &reservation->in_changes, change_order);
     reservation->head.state = state;

@@ -2,6 +2,8 @@
  * cycle. After that, nothing new can happen. */
 #include "allocator/core/vacancy.h"
 
+#include "allocator/core/served.h"
+
 struct probe {
     struct vacancies *vacancies;
     const struct booked_stage *stage;
@@ -19,10 +21,10 @@ static struct resources percent_of(const struct resources *whole, double percent
     return part;
 }
 
-static void sum_user_areas(struct vacancies *vacancies)
+static void sum_charged_areas(struct vacancies *vacancies)
 {
-    const struct timeline *user = &vacancies->user;
-    __int128 *areas = vacancies->user_areas = xcalloc(user->amounts.count, sizeof *areas);
+    const struct timeline *user = &vacancies->charged;
+    __int128 *areas = vacancies->charged_areas = xcalloc(user->amounts.count, sizeof *areas);
     for (size_t i = user->kinds; i < user->amounts.count; i++) {
         size_t step = i / user->kinds;
         int64_t length_s = user->starts.items[step] - user->starts.items[step - 1];
@@ -30,9 +32,38 @@ static void sum_user_areas(struct vacancies *vacancies)
     }
 }
 
-int64_t vacancies_survey(struct vacancies *vacancies, struct reservation *draft,
-                         const struct reservation *replaces, size_t kinds, int64_t from_s, int64_t to_s)
+/* Uses up the plan's edges. From `from_s` on, the draft stands in for what it replaces. */
+static void survey_charges(struct vacancies *vacancies, struct edges *edges,
+                           const struct reservation *replaces, int64_t from_s, int64_t present_s)
 {
+    struct queue_plan *plan = vacancies->draft->plan;
+    const char *user = vacancies->draft->head.user;
+    int64_t oldest_s = present_s - vacancies->window_s;
+    size_t kept = 0;
+    ARRAY_FOREACH (edge, &edges->all)
+        if (edge->of != replaces && strcmp(edge->of->head.user, user) == 0)
+            edges->all.items[kept++] = *edge;
+    edges->all.count = kept;
+    struct served_spans replaced = {0};
+    if (replaces)
+        served_add(&replaced, replaces, NULL, oldest_s, earlier(from_s, present_s));
+    served_forget(&plan->served, oldest_s);
+    struct edges served = {0};
+    served_add_edges(&served, &plan->served, user);
+    served_add_edges(&served, &replaced, user);
+    edges_sort(&served);
+    edges_merge(edges, served.all.items, served.all.count);
+    ARRAY_FREE(&served.all);
+    timeline_fill(&vacancies->charged, edges, from_s - vacancies->window_s, (struct timeline_filter){0});
+    ARRAY_FREE(&replaced.all);
+    sum_charged_areas(vacancies);
+}
+
+int64_t vacancies_survey(struct vacancies *vacancies, const struct cluster *cluster,
+                         struct reservation *draft, const struct reservation *replaces, int64_t from_s,
+                         int64_t to_s)
+{
+    size_t kinds = resource_kind_count(&cluster->names);
     struct queue_plan *plan = draft->plan;
     const struct booking_quota *quota = &plan->queue->config->quota;
     struct resources capacity = plan_capacity(plan);
@@ -46,6 +77,7 @@ int64_t vacancies_survey(struct vacancies *vacancies, struct reservation *draft,
                                     .rhythm = plan_rhythm(plan, from_s, period_s),
                                     .everyone.kinds = kinds,
                                     .user.kinds = kinds,
+                                    .charged.kinds = kinds,
                                     .own.kinds = kinds};
     const struct rhythm *rhythm = &vacancies->rhythm;
     int64_t wanted_s =
@@ -55,9 +87,9 @@ int64_t vacancies_survey(struct vacancies *vacancies, struct reservation *draft,
     timeline_fill(&vacancies->everyone, &edges, from_s, (struct timeline_filter){replaces, NULL});
     timeline_fill(&vacancies->user, &edges, from_s - window_s,
                   (struct timeline_filter){replaces, draft->head.user});
-    ARRAY_FREE(&edges.all);
     if (window_s)
-        sum_user_areas(vacancies);
+        survey_charges(vacancies, &edges, replaces, from_s, now_s(cluster));
+    ARRAY_FREE(&edges.all);
     if (!period_s)
         return known_s - window_s;
     return known_s == wanted_s && (wanted_s - from_s) / period_s <= REPETITIONS_MAX ? to_s : from_s;
@@ -67,8 +99,9 @@ void vacancies_free(struct vacancies *vacancies)
 {
     timeline_free(&vacancies->everyone);
     timeline_free(&vacancies->user);
+    timeline_free(&vacancies->charged);
     timeline_free(&vacancies->own);
-    free(vacancies->user_areas);
+    free(vacancies->charged_areas);
 }
 
 void vacancies_count_draft(struct vacancies *vacancies)
@@ -148,10 +181,10 @@ static int64_t seconds_before(int64_t start_s, int64_t duration_s, int64_t perio
 /* Amount x seconds that the user has booked before that time, the draft's slots included. */
 static __int128 area_before(const struct probe *probe, size_t kind, int64_t at_s)
 {
-    const struct timeline *user = &probe->vacancies->user;
+    const struct timeline *user = &probe->vacancies->charged;
     const struct reservation *draft = probe->vacancies->draft;
     size_t step = timeline_step_at(user, at_s);
-    __int128 area = probe->vacancies->user_areas[step * user->kinds + kind] +
+    __int128 area = probe->vacancies->charged_areas[step * user->kinds + kind] +
                     (__int128)timeline_amounts(user, step)[kind] * (at_s - user->starts.items[step]);
     ARRAY_FOREACH (slot, &draft->slots) {
         const struct booked_stage *stage = &draft->stages.items[slot->stage];
@@ -214,7 +247,7 @@ static void fit_windows_of_slot(struct probe *probe, int64_t start_s, int64_t du
 static void fit_average(struct probe *probe)
 {
     const struct vacancies *vacancies = probe->vacancies;
-    const struct timeline *user = &vacancies->user;
+    const struct timeline *user = &vacancies->charged;
     int64_t until_s = probe->last_start_s + probe->stage->duration_s + vacancies->window_s;
     fit_windows_of_slot(probe, probe->start_s, probe->stage->duration_s, until_s);
     /* The first and last windows that it touches, which matter if the user is over a quota that has shrunk.

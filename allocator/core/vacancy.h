@@ -9,8 +9,9 @@ struct vacancies {
     int64_t window_s; /* Of the average. 0 if the quota for an instant implies it. */
     struct rhythm rhythm;
     struct timeline everyone, user, own;
-    __int128 *user_areas; /* Amount x seconds before each step of `user`. */
-    int64_t work_left;    /* Steps that may still be looked at. */
+    struct timeline charged; /* `user`, and what they were served earlier. Only with a window. */
+    __int128 *charged_areas; /* Amount x seconds before each of its steps. */
+    int64_t work_left;       /* Steps that may still be looked at. */
 };
 
 struct vacancy {
@@ -26,8 +27,9 @@ static inline int64_t binding_window(const struct booking_quota *quota)
 
 /* For slots from `from_s` on, leaving out the booking that the draft `replaces`, if any. Returns the latest
  * end that it can judge: `to_s`, or less if too many repetitions lie in the way. */
-int64_t vacancies_survey(struct vacancies *vacancies, struct reservation *draft,
-                         const struct reservation *replaces, size_t kinds, int64_t from_s, int64_t to_s);
+int64_t vacancies_survey(struct vacancies *vacancies, const struct cluster *cluster,
+                         struct reservation *draft, const struct reservation *replaces, int64_t from_s,
+                         int64_t to_s);
 void vacancies_free(struct vacancies *vacancies);
 /* Call after the draft's slots have changed. */
 void vacancies_count_draft(struct vacancies *vacancies);

@@ -26,7 +26,7 @@ static void test_a_refusal_says_what_is_short_when_and_when_it_would_fit(void **
     BOOK(world, 50, 150, {{0, 2, 0, 100, UNITS(1) ",gpu=1"}});
     struct outcome refused = TRY_BOOK(world, 0, 100, {{1, 1, 0, 10}, {0, 1, 0, 60, UNITS(1) ",gpu=1"}});
     assert_outcome(refused, -ENOSPC,
-                   "stage 2: the plan of queue 'plan' is short of gpu: it needs 1 gpu, and none is unbooked");
+                   "stage 2: the plan of queue 'plan' is short of gpu: it needs 1 gpu, with none unbooked");
     assert_int_equal(refused.refusal.stage, 1);
     assert_int_equal(refused.refusal.at_s, START_S + 50);
     assert_int_equal(refused.refusal.earliest_s, START_S + 110);
@@ -94,12 +94,50 @@ static void test_the_average_quota_puts_a_booking_off_and_binds_one_user_only(vo
     BOOK(world, 300, 320, {{1, 10, 0, 5}}, .period_s = 20);
 }
 
+static void test_the_average_quota_counts_what_ended_and_deleted_bookings_were_served(void **state)
+{
+    struct world *world = with_plan(state, "plan 100% reservable average:25 window:100");
+    book_block(world, 0, 25, 10);
+    set_clock(world, 30);
+    assert_int_equal(view_reservation_count(world->cluster), 0);
+    struct outcome refused = TRY_BOOK(world, 30, 40, {{1, 10, 0, 10}});
+    assert_outcome(refused, -ENOSPC, "the average would be 3.5 CPUs, and the limit is 2.5 CPUs");
+    assert_int_equal(refused.refusal.earliest_s, START_S + 100);
+    BOOK(world, 30, 40, {{1, 10, 0, 10}}, .user = "ann");
+
+    uint64_t id = BOOK(world, 200, 220, {{1, 10, 0, 5}}, .period_s = 20);
+    set_clock(world, 222);
+    unbook(world, id);
+    assert_outcome(TRY_BOOK(world, 222, 241, {{1, 10, 0, 19}}), -ENOSPC, "on average");
+    book_block(world, 222, 240, 10);
+
+    set_clock(world, 240);
+    set_clock(world, 340);
+    book_block(world, 340, 365, 10);
+    assert_int_equal(world->cluster->plans.items[0]->served.all.count, 0);
+}
+
+static void test_a_change_neither_hides_what_was_served_nor_counts_it_twice(void **state)
+{
+    struct world *world = with_plan(state, "plan 100% reservable average:25 window:100");
+    uint64_t id = book_block(world, 0, 25, 10);
+    set_clock(world, 10);
+    BOOK(world, 0, 25, {{1, 10, 0, 25}}, .changes = id);
+    assert_outcome(TRY_BOOK(world, 10, 26, {{1, 10, 0, 16}}, .changes = id), -ENOSPC, "on average");
+    BOOK(world, 10, 25, {{1, 10, 0, 15}}, .changes = id);
+    set_clock(world, 20);
+    BOOK(world, 10, 25, {{1, 2, 0, 15}}, .changes = id);
+    assert_outcome(TRY_BOOK(world, 30, 35, {{1, 10, 0, 5}}), -ENOSPC, "on average");
+    book_block(world, 30, 34, 10);
+}
+
 static void test_a_change_replaces_the_booking_or_leaves_it_whole(void **state)
 {
     struct world *world = with_plan(state, "plan 100% reservable administer:boss");
     uint64_t id = book_block(world, 0, 600, 6);
     book_block(world, 900, 1000, 10);
-    assert_outcome(TRY_BOOK(world, 0, 600, {{1, 11, 0, 600}}, .changes = id), -ENOSPC, "10 CPUs is unbooked");
+    assert_outcome(TRY_BOOK(world, 0, 600, {{1, 11, 0, 600}}, .changes = id), -ENOSPC,
+                   "with 10 CPUs unbooked");
     assert_outcome(TRY_BOOK(world, 0, 600, {{1, 1, 0, 600}}, .changes = id, .user = "eve"), -EACCES,
                    "belongs to u");
     assert_int_equal(cluster_delete_reservation(world->cluster, id, &(struct principal){.user = "eve"}, false,
@@ -226,6 +264,8 @@ int main(void)
         WORLD_TEST(test_a_window_that_opened_a_moment_ago_still_holds_its_stage),
         WORLD_TEST(test_a_recurring_booking_counts_in_every_occurrence_from_its_first),
         WORLD_TEST(test_the_average_quota_puts_a_booking_off_and_binds_one_user_only),
+        WORLD_TEST(test_the_average_quota_counts_what_ended_and_deleted_bookings_were_served),
+        WORLD_TEST(test_a_change_neither_hides_what_was_served_nor_counts_it_twice),
         WORLD_TEST(test_a_change_replaces_the_booking_or_leaves_it_whole),
         WORLD_TEST(test_one_stage_is_refused_only_if_brute_force_finds_no_place),
         WORLD_TEST(test_the_checker_sees_an_overbooked_plan),
