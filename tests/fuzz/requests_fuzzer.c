@@ -94,7 +94,7 @@ static enum MHD_Result on_query(void *context, struct MHD_Connection *connection
 {
     (void)context, (void)path, (void)method, (void)version, (void)data, (void)slot;
     *length = 0;
-    struct request request = {.connection = connection};
+    struct request request = {.api = &(struct api){0}, .connection = connection};
     struct page page;
     int64_t wait_ms;
     unsigned states = 0;
