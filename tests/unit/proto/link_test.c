@@ -96,8 +96,8 @@ static void start(struct pair *pair, int spoiled_byte)
     key_pair_generate(&identity);
     uv_loop_init(&pair->loop);
     serve(pair);
-    struct link_client_options options = {pair->address, &identity,      &join,       pair,
-                                          client_up,     client_message, client_down, NULL};
+    struct link_client_options options = {pair->address,  &identity,   &join, pair, client_up,
+                                          client_message, client_down, NULL,  NULL};
     assert_int_equal(link_client_start(&pair->loop, &options, &pair->client, &err), 0);
 }
 
