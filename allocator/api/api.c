@@ -34,6 +34,7 @@ int api_start(const struct api_options *options, struct api **out, struct err *e
     api->cluster = options->cluster;
     api->store = options->store;
     api->host = options->host;
+    api->started_ms = (int64_t)time(NULL) * 1000;
     api->socket_path = xstrdup(options->socket_path);
     api->master_key = options->master_key;
     api->no_own_jobs = options->no_own_jobs;

@@ -36,6 +36,7 @@ static const struct {
     [ERROR_TOO_MANY_JOBS] = {429, "too_many_jobs"},
     [ERROR_TOO_MANY_RESERVATIONS] = {429, "too_many_reservations"},
     [ERROR_INTERNAL] = {500, "internal"},
+    [ERROR_NOT_SUPPORTED] = {501, "not_supported"},
     [ERROR_TOO_MANY_WAITING] = {503, "too_many_waiting"},
     [ERROR_STORE_UNAVAILABLE] = {503, "store_unavailable"},
     [ERROR_NODE_UNREACHABLE] = {503, "node_unreachable"},
@@ -49,16 +50,21 @@ void reply_header(struct request *request, const char *name, const char *value)
 
 void reply_json(struct request *request, unsigned status, cJSON *body)
 {
-    INVARIANT(!request->response);
     char *text = cJSON_PrintUnformatted(body);
     cJSON_Delete(body);
     INVARIANT(text);
     size_t length = strlen(text);
     text[length++] = '\n'; /* In place of the NUL, for people who use curl. */
+    reply_text(request, status, "application/json", text, length);
+}
+
+void reply_text(struct request *request, unsigned status, const char *media_type, char *text, size_t length)
+{
+    INVARIANT(!request->response);
     request->status = status;
     request->response = MHD_create_response_from_buffer(length, text, MHD_RESPMEM_MUST_FREE);
     INVARIANT(request->response);
-    reply_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    reply_header(request, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
     reply_header(request, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     reply_header(request, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
 }

@@ -32,6 +32,7 @@ enum api_error {
     ERROR_TOO_MANY_JOBS,
     ERROR_TOO_MANY_RESERVATIONS,
     ERROR_INTERNAL,
+    ERROR_NOT_SUPPORTED,
     ERROR_TOO_MANY_WAITING,
     ERROR_STORE_UNAVAILABLE,
     ERROR_NODE_UNREACHABLE,
@@ -41,6 +42,8 @@ enum api_error {
 
 /* Takes over `body`. */
 void reply_json(struct request *request, unsigned status, cJSON *body);
+/* Takes over `text`. */
+void reply_text(struct request *request, unsigned status, const char *media_type, char *text, size_t length);
 /* Adds to the answer already made. */
 void reply_header(struct request *request, const char *name, const char *value);
 

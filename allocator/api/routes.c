@@ -2,11 +2,13 @@
 #include "allocator/api/routes.h"
 
 #include "allocator/api/reply.h"
+#include "allocator/api/yarn.h"
 
 static const struct route routes[] = {
     {"GET", "/healthz", route_health, ROUTE_ALWAYS_OPEN, ""},
     {"GET", "/status", route_status, 0, ""},
     {"GET", "/v1/status", route_status, 0, ""},
+    {"GET", "/metrics", route_metrics, 0, ""},
     {"GET", "/v1/nodes", route_list_nodes, 0, "limit, after"},
     {"GET", "/v1/nodes/*", route_get_node, 0, ""},
     {"DELETE", "/v1/nodes/*", route_remove_node, 0, ""},
@@ -43,6 +45,16 @@ static const struct route routes[] = {
     {"POST", "/v1/join-key/replace", route_replace_join_key, 0, ""},
     {"POST", "/v1/tokens", route_create_token, 0, ""},
     {"DELETE", "/v1/tokens/*", route_revoke_token, ROUTE_READS_STORE, ""},
+    /* YARN ignores parameters that it does not know, and its clients send some, such as user.name. */
+    {"GET", "/cluster", route_yarn_info, 0, NULL},
+    {"GET", "/ws/v1/cluster", route_yarn_info, 0, NULL},
+    {"GET", "/ws/v1/cluster/info", route_yarn_info, 0, NULL},
+    {"GET", "/ws/v1/cluster/metrics", route_yarn_metrics, ROUTE_READS_STORE, NULL},
+    {"GET", "/ws/v1/cluster/scheduler", route_yarn_scheduler, 0, NULL},
+    {"GET", "/ws/v1/cluster/nodes", route_yarn_nodes, 0, NULL},
+    {"GET", "/ws/v1/cluster/nodes/*", route_yarn_node, 0, NULL},
+    {"GET", "/ws/v1/cluster/apps", route_yarn_apps, ROUTE_READS_STORE, NULL},
+    {"GET", "/ws/v1/cluster/apps/*", route_yarn_app, ROUTE_READS_STORE, NULL},
 };
 
 /* A final slash makes no difference. With `arguments`, copies out the segments that stood for a '*'. */
@@ -73,6 +85,11 @@ bool routes_find(struct request *request, const char *method, const char *path)
         text_append(allowed, sizeof allowed, "%s%s", allowed[0] ? ", " : "",
                     strcmp(route->method, "GET") == 0 ? "GET, HEAD" : route->method);
     }
+    if (yarn_owns_path(path))
+        return reply_error(
+            request, ERROR_NOT_SUPPORTED,
+            "YARN's %s %s is not supported: only GET of info, metrics, scheduler, nodes and apps is", method,
+            path);
     if (!allowed[0])
         return reply_error(request, ERROR_NOT_FOUND,
                            "there is no route '%s': try /v1/status, /v1/nodes, /v1/jobs or /v1/events", path);

@@ -19,13 +19,16 @@ struct route {
         *parameters; /* The query parameters it takes, as in "limit, after". NULL: the handler checks. */
 };
 
-/* Sets the request's route and arguments, or replies 404 or 405 and returns false. */
+/* Sets the request's route and arguments, or replies 404, 405 or 501 and returns false. */
 bool routes_find(struct request *request, const char *method, const char *path);
 
 request_step route_health, route_status, route_list_nodes, route_get_node;
 request_step route_drain_node, route_resume_node, route_remove_node;
 request_step route_list_queues, route_get_queue, route_reload;
 request_step route_get_headroom;
+request_step route_metrics;
+request_step route_yarn_info, route_yarn_metrics, route_yarn_scheduler;
+request_step route_yarn_nodes, route_yarn_node, route_yarn_apps, route_yarn_app;
 request_step route_submit_job;
 request_step route_list_jobs, route_get_job, route_cancel_job, route_list_containers, route_get_container;
 request_step route_get_why;

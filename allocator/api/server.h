@@ -65,6 +65,7 @@ struct api {
     struct waiting_room room;
     struct headroom_board board;
     uint64_t last_output_request;
+    int64_t started_ms;    /* Unix time. */
     struct backup *backup; /* The one being written. */
     bool stopping;
     size_t open_handle_count;

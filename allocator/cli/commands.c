@@ -35,6 +35,7 @@ const struct subcommand *const subcommands[] = {
     &backup_command,
     &reload_command,
     &config_check_command,
+    &config_import_yarn_command,
     &token_create_command,
     &token_list_command,
     &token_revoke_command,

@@ -1,4 +1,4 @@
-/* sublet reload and sublet config check */
+/* sublet reload and sublet config */
 #include <errno.h>
 #include <libgen.h>
 #include <signal.h>
@@ -27,7 +27,7 @@ static int reload(struct invocation *call, struct err *err)
 }
 
 /* The parser is a program of its own, so that no other command pays for loading its libraries. */
-static int check(struct invocation *call, struct err *err)
+static int run_parser(struct invocation *call, const char *action, struct err *err)
 {
     AUTO_FREE char *self = own_program(err);
     if (!self)
@@ -35,8 +35,18 @@ static int check(struct invocation *call, struct err *err)
     AUTO_FREE char *program = xasprintf("%s/libexec/sublet/sublet-config", dirname(dirname(self)));
     AUTO_FREE char *file = xasprintf("%s%s", *call->operands[0] == '-' ? "./" : "", call->operands[0]);
     signal(SIGPIPE, SIG_DFL);
-    execl(program, program, "check", file, call->json ? "--json" : NULL, (char *)NULL);
+    execl(program, program, action, file, call->json ? "--json" : NULL, (char *)NULL);
     return err_errno(err, "run %s", program);
+}
+
+static int check(struct invocation *call, struct err *err)
+{
+    return run_parser(call, "check", err);
+}
+
+static int import_yarn(struct invocation *call, struct err *err)
+{
+    return run_parser(call, "import-yarn", err);
 }
 
 const struct subcommand reload_command = {
@@ -54,4 +64,15 @@ const struct subcommand config_check_command = {
     .operands_least = 1,
     .operands_most = 1,
     .run = check,
+};
+
+const struct subcommand config_import_yarn_command = {
+    .name = "config import-yarn",
+    .summary = "Convert YARN's capacity-scheduler.xml",
+    .operands = "FILE",
+    .details = "Prints an allocator's configuration, and on standard error each setting that it could not "
+               "carry over.",
+    .operands_least = 1,
+    .operands_most = 1,
+    .run = import_yarn,
 };

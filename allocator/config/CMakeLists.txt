@@ -1,1 +1,1 @@
-sublet_program(sublet-config libexec/sublet allocator_core proto PkgConfig::confuse)
+sublet_program(sublet-config libexec/sublet allocator_core proto PkgConfig::confuse PkgConfig::expat)

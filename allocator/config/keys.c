@@ -163,7 +163,7 @@ static int set_order(const struct setting *setting, struct err *err)
 }
 
 /* Accounts from a directory service can hold more than text_is_name allows, and a group's name a space. */
-static bool is_account_name(const char *name, bool group)
+bool is_account_name(const char *name, bool group)
 {
     size_t length = strlen(name);
     for (size_t i = 0; i < length; i++)

@@ -24,3 +24,5 @@ struct key {
 
 /* Each ends with a key that has no name. */
 extern const struct key top_keys[], queue_keys[];
+
+bool is_account_name(const char *name, bool group);

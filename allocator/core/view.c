@@ -147,6 +147,36 @@ size_t view_queue_users(struct cluster *cluster, size_t position, struct user_vi
     return count;
 }
 
+int64_t view_wall_ms(const struct cluster *cluster)
+{
+    return cluster->now.wall_ms;
+}
+
+size_t view_hold_count(const struct cluster *cluster)
+{
+    size_t count = 0;
+    for (const struct job *job = cluster->jobs; job; job = job->hh.next)
+        for (const struct container *container = job->containers; container; container = container->hh.next)
+            count += container->hold != NULL;
+    return count;
+}
+
+void view_each_job(const struct cluster *cluster, void (*visit)(void *context, const struct job_record *job),
+                   void *context)
+{
+    for (const struct job *job = cluster->jobs; job; job = job->hh.next)
+        visit(context, &job->record);
+}
+
+void view_job_load(const struct cluster *cluster, uint64_t job_id, struct job_load_view *out)
+{
+    const struct job *job = job_find(cluster, job_id);
+    if (job)
+        *out = (struct job_load_view){.allocated = job->taken[LINE_OWN],
+                                      .borrowed = job->taken[LINE_BORROW],
+                                      .queue_guarantee = job->member->queue->guarantee};
+}
+
 const struct job_record *view_job(const struct cluster *cluster, uint64_t job_id)
 {
     const struct job *job = job_find(cluster, job_id);

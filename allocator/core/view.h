@@ -94,6 +94,11 @@ struct container_view {
     bool hold_complete;
 };
 
+struct job_load_view {
+    struct resources allocated, borrowed; /* As for a queue. */
+    struct resources queue_guarantee;
+};
+
 /* Why a job's next container is not an owner yet. */
 struct wait_view {
     const char *code; /* Stable, such as "no_room" or "no_node_fits". */
@@ -169,6 +174,15 @@ struct plan_view view_record_plan(const struct reservation_record *record);
 /* All that is booked in a queue between two times. -E2BIG: too many repetitions lie between them. */
 int view_queue_plan(const struct cluster *cluster, const char *queue, int64_t from_s, int64_t to_s,
                     struct plan_view *out, struct err *err);
+
+int64_t view_wall_ms(const struct cluster *cluster);
+/* Containers for which guaranteed room is set aside. Looks at every unfinished container that has a record.
+ */
+size_t view_hold_count(const struct cluster *cluster);
+void view_each_job(const struct cluster *cluster, void (*visit)(void *context, const struct job_record *job),
+                   void *context);
+/* Leaves *out alone if the job has finished. */
+void view_job_load(const struct cluster *cluster, uint64_t job_id, struct job_load_view *out);
 
 /* NULL, or false, for what has finished or has no record of its own. */
 const struct job_record *view_job(const struct cluster *cluster, uint64_t job_id);
