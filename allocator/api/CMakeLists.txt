@@ -1,1 +1,1 @@
-sublet_library(allocator_api allocator_core allocator_store proto PkgConfig::microhttpd PkgConfig::gnutls)
+sublet_library(allocator_api allocator_core allocator_openapi allocator_store proto PkgConfig::microhttpd PkgConfig::gnutls)

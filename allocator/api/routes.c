@@ -1,4 +1,5 @@
-/* Which handler serves which method and path. A new route is one line here. */
+/* Which handler serves which method and path. A new route is one line here, and one in
+ * allocator/openapi/operations.py. */
 #include "allocator/api/routes.h"
 
 #include "allocator/api/reply.h"
@@ -8,6 +9,7 @@ static const struct route routes[] = {
     {"GET", "/healthz", route_health, ROUTE_ALWAYS_OPEN, ""},
     {"GET", "/status", route_status, 0, ""},
     {"GET", "/v1/status", route_status, 0, ""},
+    {"GET", "/openapi.json", route_openapi, 0, ""},
     {"GET", "/metrics", route_metrics, 0, ""},
     {"GET", "/v1/nodes", route_list_nodes, 0, "limit, after"},
     {"GET", "/v1/nodes/*", route_get_node, 0, ""},

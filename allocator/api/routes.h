@@ -26,7 +26,7 @@ request_step route_health, route_status, route_list_nodes, route_get_node;
 request_step route_drain_node, route_resume_node, route_remove_node;
 request_step route_list_queues, route_get_queue, route_reload;
 request_step route_get_headroom;
-request_step route_metrics;
+request_step route_metrics, route_openapi;
 request_step route_yarn_info, route_yarn_metrics, route_yarn_scheduler;
 request_step route_yarn_nodes, route_yarn_node, route_yarn_apps, route_yarn_app;
 request_step route_submit_job;

@@ -153,7 +153,7 @@ def test_as_the_python_client(busy):
 
 def test_closed_reading_covers_the_routes_for_monitors(bare_cluster):
     bare_cluster.start_allocator("anonymous_read = false")
-    for path in ["/metrics", "/cluster", ROOT,
+    for path in ["/metrics", "/openapi.json", "/cluster", ROOT,
                  *(f"{ROOT}/{name}" for name in ("info", "metrics", "scheduler", "nodes", "apps"))]:
         assert bare_cluster.request("GET", path, token=None).status == 401
         assert bare_cluster.request("GET", path).status == 200

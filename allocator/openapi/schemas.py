@@ -1,0 +1,114 @@
+"""What the API takes and answers. docs/api.md says what each field means."""
+from notation import (FLAG, ID, INTEGER, NUMBER, TEXT, TIME, Fields, array, choice, mapping, named, nullable,
+                      record, request)
+
+R = named("Resources", {**record({"cpus memory_mib": NUMBER}), "additionalProperties": INTEGER,
+                        "description": "The other fields are countable resources, such as gpu."})
+ASKED = named("AskedResources", {**record({"cpus? memory_mib?": NUMBER, "memory?": TEXT}),
+                                 "additionalProperties": INTEGER})
+WORDS = array(TEXT)
+STATE = named("State", choice("pending running succeeded failed cancelled"))
+JOB_CLASS = named("JobClass", choice("flexible guaranteed opportunistic"))
+
+ERROR = named("Error", record({"error": record({
+    "code": choice("""bad_json invalid_field invalid_query invalid_header unknown_user unknown_queue
+        unknown_reservation unauthenticated bad_token forbidden cross_origin not_found method_not_allowed
+        idempotency_conflict queue_stopped node_connected backup_failed no_master job_ended no_config
+        reservation_over output_gone too_large no_node_fits bad_config too_many_jobs too_many_reservations
+        internal not_supported too_many_waiting store_unavailable node_unreachable shutting_down plan_full
+        user_quota user_average_quota"""),
+    "message summary? resource?": TEXT, "stage?": INTEGER, "needed? available?": NUMBER,
+    "at? earliest?": nullable(TIME)})}))
+
+LOAD: Fields = {
+    "capacity lendable held outside_used": R,
+    "guaranteed opportunistic": named("ClassLoad", record({"containers": INTEGER, "allocated used": R})),
+    "oversubscription": record({"cpus memory": NUMBER})}
+
+NODE = named("Node", record(LOAD, {
+    "name version lend": TEXT, "state": choice("ready draining lost"), "connected pressure": FLAG,
+    "drain": nullable(record({"cause": choice("admin health_check launch_faults"),
+                              "reason": nullable(TEXT)})),
+    "silent_seconds": NUMBER, "isolation": choice("cgroup2 cgroup1 none"), "labels": WORDS,
+    "predicted_peak": R}))
+
+QUEUE_SUMMARY: Fields = {
+    "name": TEXT, "parent": nullable(TEXT), "leaf": FLAG, "state": choice("running stopped draining"),
+    "level": nullable(NUMBER), "guarantee maximum allocated borrowed": R, "jobs pending_containers": INTEGER}
+
+QUEUE = named("Queue", record(QUEUE_SUMMARY, {
+    "admitted_jobs": INTEGER, "masters master_limit reserved": R, "order": choice("fifo fair"),
+    "preemptable reservable": FLAG,
+    "limits": record({
+        "min_user_percent max_master_percent": NUMBER,
+        "user_limit_factor reservation_max_percent reservation_average_percent": nullable(NUMBER),
+        "max_jobs max_jobs_per_user max_running_jobs max_running_jobs_per_user reservation_window_s":
+            nullable(INTEGER)}),
+    "users": array(record({"user": TEXT, "weight": NUMBER, "jobs": INTEGER,
+                           "allocated borrowed limit": R}))}))
+
+STATUS = named("Status", record(LOAD, {
+    "version": TEXT, "node_counts": record({"ready draining lost": INTEGER}), "silent_nodes": INTEGER,
+    "pending": record({"containers": INTEGER, "requested": R}),
+    "totals": record({"promotions demotions evictions": INTEGER,
+                      "harvested_cpu_seconds wasted_cpu_seconds": NUMBER}),
+    "queues": array(named("QueueSummary", record(QUEUE_SUMMARY))), "nodes": array(NODE)}))
+
+HEADROOM = named("Headroom", record({
+    "queue version": TEXT, "reservation": nullable(ID), "user": nullable(TEXT), "share": NUMBER,
+    "headroom largest reclaimable borrowable": R, "fits?": INTEGER}))
+
+ATTEMPT: Fields = {
+    "attempt": INTEGER, "class": nullable(choice("guaranteed opportunistic")), "node message": nullable(TEXT),
+    "pid exit_code": nullable(INTEGER), "started_at finished_at": nullable(TIME),
+    "reason": nullable(choice("exited out_of_memory evicted cancelled launch_failed node_fault declined "
+                              "node_lost superseded")),
+    "cpu_seconds peak_memory_mib": nullable(NUMBER)}
+
+CONTAINER = named("Container", record(ATTEMPT, {
+    "index evictions": INTEGER, "state": STATE, "used": R,
+    "hold": nullable(record({"node": TEXT, "resources": R, "complete": FLAG})),
+    "attempts?": array(named("Attempt", record(ATTEMPT)))}))
+
+JOB_SUMMARY: Fields = {
+    "id": ID, "name cwd?": nullable(TEXT), "user queue": TEXT, "reservation": nullable(ID), "state": STATE,
+    "class": JOB_CLASS, "priority count": INTEGER, "requeue master cancelling": FLAG, "resources": R,
+    "require command?": WORDS, "submitted_at": TIME, "started_at finished_at": nullable(TIME),
+    "counts": record({"pending guaranteed opportunistic succeeded failed cancelled": INTEGER}),
+    "waiting": nullable(record({"code message": TEXT}))}
+LISTED_JOB = named("JobSummary", record(JOB_SUMMARY))
+JOB = named("Job", record(JOB_SUMMARY, {
+    "version": TEXT, "env?": mapping(TEXT), "containers": array(CONTAINER), "next": nullable(TEXT)}))
+
+BATCH: Fields = {"count?": INTEGER, "resources?": ASKED, "cwd?": TEXT, "env?": mapping(TEXT)}
+ADDITION = named("Addition", request(BATCH, {"command?": WORDS}))
+SUBMISSION = named("Submission", request(BATCH, {
+    "command require?": WORDS, "class?": JOB_CLASS, "queue? name? user?": TEXT, "reservation?": ID,
+    "priority?": INTEGER, "master? requeue? wait_for_node?": FLAG}))
+
+WHY = named("Why", record({"job": ID, "state": STATE, "reasons": array(record({
+    "code message remedy": TEXT, "needed available": nullable(R)}))}))
+
+OUTPUT = named("Output", record({"attempt": INTEGER, "stdout stderr": {**TEXT, "format": "byte"},
+                                 "ended": FLAG}))
+
+STAGE_ORDER = named("StageOrder", choice("all any sequence sequence_no_gap"))
+STEPS = array(named("PlanStep", record({"start end": TIME, "resources": R})))
+PLAN = named("Plan", record({"queue": TEXT, "capacity": R, "from to": TIME, "plan": STEPS}))
+BOOKING = named("Booking", request({
+    "queue? name? user?": TEXT, "arrival? deadline?": TIME, "order?": STAGE_ORDER, "period_s?": INTEGER,
+    "stages": array(request({"resources?": ASKED, "count? gang? duration_s": INTEGER}))}))
+RESERVATION = named("Reservation", record({
+    "id": ID, "name": nullable(TEXT), "user queue": TEXT, "state": choice("booked ended deleted"),
+    "arrival deadline start end booked_at": TIME, "finished_at": nullable(TIME), "order": STAGE_ORDER,
+    "period_s jobs": INTEGER, "at_risk": FLAG, "plan": STEPS, "peak amount guarantee allocated borrowed": R,
+    "stages": array(record({"resources": R, "count gang duration_s": INTEGER}))}))
+
+EVENT = named("Event", record({
+    "id": ID, "time": TIME, "job": nullable(ID), "index attempt": nullable(INTEGER),
+    "kind": choice("""submitted started held promoted demoted evicted requeued ended finished node_joined
+        node_lost node_drained node_resumed node_removed reservation"""),
+    "node message": nullable(TEXT)}))
+
+TOKEN = named("Token", record({"id": ID, "user token?": TEXT, "admin": FLAG, "created_at": TIME,
+                               "expires_at": nullable(TIME)}))
