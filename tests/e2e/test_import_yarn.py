@@ -145,6 +145,7 @@ def test_entities_are_neither_fetched_nor_expanded(config, tmp_path):
         url = f"http://127.0.0.1:{server.getsockname()[1]}/"
         for doctype in (f'SYSTEM "{url}"', f'[<!ENTITY q SYSTEM "{url}">]', '[<!ENTITY q "a">]',
                         f'[<!ENTITY q SYSTEM "{tmp_path}/other">]'):
-            result = config("import-yarn", f"<!DOCTYPE configuration {doctype}>" + xml({"root.queues": "&q;"}))
+            text = f"<!DOCTYPE configuration {doctype}>" + xml({"root.queues": "&q;"})
+            result = config("import-yarn", text)
             assert (result.returncode, result.stdout) == (1, "") and "never fetched" in result.stderr
         assert not select.select([server], [], [], 0)[0]
