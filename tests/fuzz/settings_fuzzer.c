@@ -1,8 +1,9 @@
-/* The files that an operator edits or copies: both daemons' configurations, and the join file. */
+/* The files that an operator edits or copies: both daemons' configurations, the join file, and YARN's XML. */
 #include <unistd.h>
 
 #include "agent/daemon/settings.h"
 #include "allocator/config/describe.h"
+#include "allocator/config/yarn_import.h"
 #include "proto/keys.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -38,11 +39,32 @@ static void read_as_agent(char *path)
         fuzz_check_sendable(&(struct message){.kind = MESSAGE_HELLO, .hello.node = &settings.node});
 }
 
+/* Whatever the import prints is a good configuration. */
+static void read_as_yarns(const char *path)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length = 0;
+    FILE *out = open_memstream(&text, &length), *nowhere = fopen("/dev/null", "w");
+    INVARIANT(out && nowhere);
+    struct err err;
+    int rc = yarn_import(path, out, nowhere, &err);
+    fclose(out);
+    fclose(nowhere);
+    if (rc < 0)
+        return;
+    struct fuzz_file file = fuzz_file_create((const uint8_t *)text, length);
+    struct allocator_config config;
+    INVARIANT(config_read(file.path, &config, &err) == 0);
+    cluster_config_free(&config.cluster);
+    close(file.fd);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct fuzz_file file = fuzz_file_create(data, size);
     read_as_allocator(file.path);
     read_as_agent(file.path);
+    read_as_yarns(file.path);
     join_key_read(file.path, &(struct join_key){0}, &(struct err){0});
     close(file.fd);
     return 0;
