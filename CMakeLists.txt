@@ -38,6 +38,7 @@ pkg_check_modules(expat REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(confuse REQUIRED IMPORTED_TARGET libconfuse)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 find_library(HTTP_PARSER http_parser)
+find_library(CSV csv)
 
 # Every .c file of the calling folder, as one static library that links only what it names.
 function(sublet_library name)
@@ -71,7 +72,7 @@ endfunction()
 
 foreach(folder shared shared/service proto agent/core agent/host agent/host/shim agent/host/spawner agent/daemon
                allocator/core allocator/config allocator/store allocator/api allocator/daemon allocator/cli
-               allocator/cli/tls allocator/openapi)
+               allocator/cli/tls allocator/openapi allocator/replay)
     add_subdirectory(${folder})
 endforeach()
 

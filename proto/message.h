@@ -70,11 +70,24 @@ struct attempt_usage {
     struct usage used;
 };
 
+/* Forecasts of the owners' peak: those whose outcome is known, and those of them that use outgrew. */
+struct miss_count {
+    int64_t judged, missed;
+};
+
+struct lending_record {
+    int64_t risk_ppm;
+    struct miss_count cpu, memory;
+    int64_t watched_ms;      /* How long the node has been in LEND_WATCH, if it is now. */
+    struct usage mean_offer; /* What it would have lent over that time. */
+};
+
 struct report {
     uint64_t launches_seen; /* How many of this session's launches the figures reflect. */
     bool pressure;          /* Nothing may be lent now, whatever `lendable` says. */
     struct usage lendable;  /* May be negative. */
     struct usage predicted_peak;
+    struct lending_record lending;
     struct usage owners_used;
     struct usage borrowers_used;
     struct usage outside_used; /* By processes that Sublet did not start, as far as it counts on this node. */

@@ -102,11 +102,27 @@ static const struct field attempt_usage[] = {
 static const struct field usage_item = {"usage", FIELD_TUPLE, .size = sizeof(struct attempt_usage),
                                         .inner = attempt_usage};
 
+static const struct field miss_count[] = {
+    {"judged", FIELD_MEASURE, AT(struct miss_count, judged), RANGE(0, JSON_INTEGER_MAX)},
+    {"missed", FIELD_MEASURE, AT(struct miss_count, missed), RANGE(0, JSON_INTEGER_MAX)},
+    {0},
+};
+
+static const struct field lending[] = {
+    {"risk_ppm", FIELD_MEASURE, AT(struct lending_record, risk_ppm), RANGE(0, 1000000)},
+    {"cpu", FIELD_TUPLE, AT(struct lending_record, cpu), .inner = miss_count},
+    {"memory", FIELD_TUPLE, AT(struct lending_record, memory), .inner = miss_count},
+    {"watched_ms", FIELD_MEASURE, AT(struct lending_record, watched_ms), RANGE(0, DURATION_MS_MAX)},
+    {"mean_offer", FIELD_TUPLE, AT(struct lending_record, mean_offer), .inner = usage},
+    {0},
+};
+
 static const struct field report[] = {
     {"seen", FIELD_INTEGER, IN_MESSAGE(report.launches_seen), RANGE(0, JSON_INTEGER_MAX)},
     {"pressure", FIELD_BOOL, IN_MESSAGE(report.pressure)},
     {"lendable", FIELD_TUPLE, IN_MESSAGE(report.lendable), .inner = signed_usage},
     {"peak", FIELD_TUPLE, IN_MESSAGE(report.predicted_peak), .inner = usage},
+    {"lending", FIELD_OBJECT, IN_MESSAGE(report.lending), .inner = lending},
     {"owners", FIELD_TUPLE, IN_MESSAGE(report.owners_used), .inner = usage},
     {"borrowers", FIELD_TUPLE, IN_MESSAGE(report.borrowers_used), .inner = usage},
     {"outside", FIELD_TUPLE, IN_MESSAGE(report.outside_used), .inner = usage},

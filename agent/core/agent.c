@@ -9,7 +9,7 @@ enum {
 
 struct agent_policy agent_policy_default(void)
 {
-    return (struct agent_policy){.warmup_ms = 60 * 1000, .grace_ms = 10 * 1000, .risk = 0.01};
+    return (struct agent_policy){.warmup_ms = 60 * 1000, .grace_ms = 10 * 1000, .risk = RISK_DEFAULT};
 }
 
 struct agent *agent_create(const struct node_description *node, const struct agent_policy *policy,

@@ -5,6 +5,7 @@
  * hands in a new sample: that is the core's only timer. */
 #pragma once
 
+#include "agent/core/history.h"
 #include "proto/message.h"
 #include "shared/array.h"
 
@@ -84,6 +85,8 @@ void agent_set_time(struct agent *agent, int64_t now_ms);
 
 /* Before the first session. If it has ended meanwhile, agent_ended follows. */
 void agent_restore(struct agent *agent, const struct restored_attempt *restored);
+/* After the attempts, and before the first sample. */
+void agent_restore_history(struct agent *agent, const struct agent_history *history, int64_t downtime_ms);
 void agent_sample(struct agent *agent, const struct agent_sample *sample);
 void agent_session_up(struct agent *agent);
 void agent_session_down(struct agent *agent);
@@ -97,6 +100,11 @@ void agent_ended(struct agent *agent, struct attempt_id id, const struct attempt
 struct agent_effects agent_decide(struct agent *agent);
 void agent_effects_free(struct agent_effects *effects);
 int64_t agent_next_sample_ms(const struct agent *agent);
+
+/* The caller frees history->owners. */
+void agent_save_history(const struct agent *agent, struct agent_history *history);
+/* What the predictor was last given: the use of the outside and of the owners that are past their warm-up. */
+struct usage agent_learned_use(const struct agent *agent);
 
 /* Whether it waits, starts, runs or is being stopped. */
 bool agent_attempt_is_unfinished(const struct agent *agent, struct attempt_id id);

@@ -135,6 +135,7 @@ void attempt_finish(struct agent *agent, struct attempt *attempt, const struct a
     result.peak_memory_bytes = most(result.peak_memory_bytes, attempt->peak_memory_bytes);
     attempt->end = result;
     attempt->used = (struct usage){0};
+    agent_update_membership(agent, attempt);
     if (result.reason == END_EVICTED)
         agent->calm_until_ms = agent->now_ms + CALM_MS;
     drop_program(attempt);

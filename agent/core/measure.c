@@ -92,16 +92,6 @@ static void close_cpu_window(struct agent *agent, const struct agent_sample *sam
     }
 }
 
-static void feed_predictors(struct agent *agent, int64_t elapsed_ms)
-{
-    predictor_observe(&agent->outside_predictor, &agent->policy, agent->sample.outside, elapsed_ms);
-    /* History starts after the warm-up, whose charge covers whatever starting up costs. */
-    for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next)
-        if (attempt_has_processes(attempt) &&
-            agent->now_ms - attempt->started_ms >= agent->policy.warmup_ms + CPU_WINDOW_MS)
-            predictor_observe(&attempt->predictor, &agent->policy, attempt->used, elapsed_ms);
-}
-
 void agent_sample(struct agent *agent, const struct agent_sample *sample)
 {
     bool first = !agent->sample.taken;
@@ -131,5 +121,5 @@ void agent_sample(struct agent *agent, const struct agent_sample *sample)
         agent->window.start_busy_us = sample->busy_cpu_us;
         agent->window.start_pool_us = sample->pool_cpu_us;
     }
-    feed_predictors(agent, elapsed_ms);
+    agent_learn(agent, elapsed_ms);
 }

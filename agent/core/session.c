@@ -76,6 +76,7 @@ static void receive_reclass(struct agent *agent, struct attempt_id id, bool borr
     if (stopping && !borrower)
         return;
     attempt->launch.borrower = borrower;
+    agent_update_membership(agent, attempt);
     agent->report_due = true;
     if (attempt_has_processes(attempt))
         agent_emit(agent, AGENT_RECLASS, id)->borrower = borrower;
@@ -159,6 +160,7 @@ static void report_if_due(struct agent *agent)
         attempt->told_used = attempt->used;
         *ARRAY_ADD(&usages) = (struct attempt_usage){attempt->id, attempt->used};
     }
+    report.lending = agent_lending_record(agent);
     report.launches_seen = agent->launches_seen;
     report.harvested_cpu_us = agent->harvested_cpu_us;
     agent->harvested_cpu_us = 0;

@@ -4,13 +4,13 @@
 #include <uthash.h>
 
 #include "agent/core/agent.h"
-#include "agent/core/predictor.h"
 #include "agent/core/victims.h"
 
 enum {
     CPU_WINDOW_MS = 400, /* The host counts CPU time in ticks of 10 ms, so a shorter window is noise. */
     CALM_MS = 1000,      /* Nothing is lent for this long after an eviction or a declined launch. */
     STUCK_MS = 5000,     /* A killed attempt that frees nothing for this long is no longer counted on. */
+    SAMPLE_STALE_MS = 5000,
 };
 
 enum attempt_state {
@@ -34,7 +34,9 @@ struct attempt {
 
     bool measured;
     struct usage used;
-    struct predictor predictor;
+    bool has_trends; /* It is past its warm-up. */
+    bool in_history; /* Its use is part of what the predictors see. */
+    struct trend trends[LENT_KINDS];
     int64_t cpu_us, cpu_wait_us;
     int64_t window_cpu_us, window_wait_us;
     int64_t peak_memory_bytes;
@@ -78,7 +80,12 @@ struct agent {
         int64_t start_busy_us;
         int64_t start_pool_us;
     } window;
-    struct predictor outside_predictor;
+    struct node_history history;
+    struct { /* What a restored history has missed. The first sample makes up for it. */
+        int64_t duration_ms;
+        bool owners_left;
+        struct trend owners[LENT_KINDS];
+    } downtime;
     int64_t outside_recent_cpu_milli;
     int64_t calm_until_ms;
 
@@ -135,9 +142,16 @@ void agent_count_cpu(struct agent *agent, struct attempt *attempt, int64_t cpu_u
 /* The part of the use outside Sublet that does not fit in the rest of the host. */
 struct usage agent_outside_on_node(const struct agent *agent, struct usage outside);
 
+/* history.c */
+void agent_learn(struct agent *agent, int64_t elapsed_ms);
+/* Call when an attempt has ended or changed its class. */
+void agent_update_membership(struct agent *agent, struct attempt *attempt);
+struct usage agent_outside_could_use(const struct agent *agent);
+
 /* lending.c */
 /* The figures of a report, without what belongs to a session. */
 struct report agent_figures(const struct agent *agent);
+struct lending_record agent_lending_record(const struct agent *agent);
 
 /* memory.c */
 /* The distance from the eviction line to the limit, and from the admission line to the eviction line. */

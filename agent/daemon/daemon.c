@@ -1,10 +1,14 @@
 #include "agent/daemon/daemon.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <time.h>
 
 #include "agent/daemon/bridge.h"
 #include "agent/daemon/health.h"
+#include "agent/daemon/history_file.h"
 #include "agent/daemon/output.h"
+#include "agent/daemon/recorder.h"
 #include "shared/log.h"
 #include "shared/service/service.h"
 #include "shared/units.h"
@@ -12,6 +16,7 @@
 enum {
     SAMPLE_RETRY_MS = 100,
     WAKEUP_SPACING_MS = 2,
+    HISTORY_INTERVAL_MS = 60 * 1000,
     GLANCE_MS_MAX = 90, /* For this long after a sample, a look at the totals may stand in for the next. */
 };
 
@@ -27,6 +32,8 @@ struct daemon {
     struct link_client *link;
     struct output_service output;
     struct health_service health;
+    struct recorder recorder;
+    int64_t history_due_ms;
 
     uv_loop_t loop;
     uv_prepare_t before_sleep;
@@ -39,7 +46,7 @@ struct daemon {
     bool sample_wanted;
     bool joined;
     /* The last complaint of each kind, so that one which repeats is logged once. */
-    struct err sample_trouble, session_trouble;
+    struct err sample_trouble, session_trouble, history_trouble, trace_trouble;
 };
 
 static int64_t tell_time(struct daemon *daemon)
@@ -70,6 +77,53 @@ static void take_events(struct daemon *daemon)
         output_wake(&daemon->output);
 }
 
+static int64_t wall_clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void save_history(struct daemon *daemon)
+{
+    struct agent_history history;
+    struct err err;
+    agent_save_history(daemon->core, &history);
+    if (history_file_write(daemon->settings.state_path, &history, wall_clock_ms(), &err) < 0)
+        complain_once(&daemon->history_trouble, &err);
+    ARRAY_FREE(&history.owners);
+}
+
+static int restore_history(struct daemon *daemon, struct err *err)
+{
+    struct agent_history history;
+    int64_t saved_ms;
+    int rc = history_file_read(daemon->settings.state_path, &history, &saved_ms, err);
+    if (rc == 0)
+        agent_restore_history(daemon->core, &history, wall_clock_ms() - saved_ms);
+    else if (rc != -ENOENT && rc != -EPROTO)
+        log_warning("the predictor starts afresh: %s", err->message);
+    ARRAY_FREE(&history.owners);
+    return rc == -EPROTO ? rc : 0;
+}
+
+static void keep_records(struct daemon *daemon, int64_t now_ms)
+{
+    const struct agent_settings *settings = &daemon->settings;
+    struct trace_settings trace = {settings->trace_path, settings->trace_interval_ms,
+                                   settings->trace_bytes_max};
+    struct err err;
+    if (*trace.path && recorder_note(&daemon->recorder, &trace, &daemon->node,
+                                     agent_learned_use(daemon->core), now_ms, wall_clock_ms(), &err) < 0) {
+        err_wrap(&err, -EIO, "cannot record the trace");
+        complain_once(&daemon->trace_trouble, &err);
+    }
+    if (now_ms >= daemon->history_due_ms) {
+        daemon->history_due_ms = now_ms + HISTORY_INTERVAL_MS;
+        save_history(daemon);
+    }
+}
+
 static void take_sample(struct daemon *daemon)
 {
     take_events(daemon);
@@ -86,6 +140,7 @@ static void take_sample(struct daemon *daemon)
     }
     daemon->sampled_ms = now_ms;
     daemon->sampled_memory = sample.memory;
+    keep_records(daemon, now_ms);
     if (sample.capacity.cpu_milli != daemon->node.capacity.cpu_milli) {
         daemon->node.capacity.cpu_milli = sample.capacity.cpu_milli;
         announce_change(daemon, "the number of CPUs changed");
@@ -195,6 +250,9 @@ static void reload(struct daemon *daemon)
         log_warning("only a restart changes: %s", fixed);
     daemon->settings.output_keep_ms = next.output_keep_ms;
     daemon->settings.output_keep_bytes = next.output_keep_bytes;
+    memcpy(daemon->settings.trace_path, next.trace_path, sizeof next.trace_path);
+    daemon->settings.trace_interval_ms = next.trace_interval_ms;
+    daemon->settings.trace_bytes_max = next.trace_bytes_max;
     agent_set_policy(daemon->core, &next.policy);
     struct node_description *node = &daemon->node;
     if (node->lend != next.node.lend || node->max_ratio_percent != next.node.max_ratio_percent ||
@@ -327,6 +385,9 @@ static int serve(struct daemon *daemon, struct err *err)
     int64_t now_ms = tell_time(daemon);
     daemon->core = agent_create(&daemon->node, &daemon->settings.policy, now_ms);
     log_start(daemon, bridge_restore(daemon->core, daemon->host, now_ms));
+    if ((rc = restore_history(daemon, err)) < 0)
+        return rc;
+    daemon->history_due_ms = now_ms + HISTORY_INTERVAL_MS;
 
     struct link_client_options options = {.allocator = daemon->settings.allocator,
                                           .identity = &identity,
@@ -342,6 +403,7 @@ static int serve(struct daemon *daemon, struct err *err)
     take_sample(daemon);
     service_ready(&daemon->loop, &daemon->watchdog);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    save_history(daemon);
     return 0;
 }
 

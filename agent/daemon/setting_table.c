@@ -7,7 +7,7 @@
 #include "shared/units.h"
 
 #define NODE_BYTES_MIN (16 * MIB)
-#define RISK_MAX 0.5
+#define TRACE_BYTES_MIN 1024
 #define RATIO_MIN 0.01
 #define RATIO_MAX 1000.0
 
@@ -103,6 +103,20 @@ static int parse_period(const char *text, void *field, struct err *err)
     return rc == 0 && *(int64_t *)field == 0 ? err_set(err, -ERANGE, "it must be more than 0") : rc;
 }
 
+static int parse_trace_interval(const char *text, void *field, struct err *err)
+{
+    int rc = duration_parse(text, field, err);
+    return rc == 0 && *(int64_t *)field < 1000 ? err_set(err, -ERANGE, "it must be at least 1s") : rc;
+}
+
+static int parse_trace_size(const char *text, void *field, struct err *err)
+{
+    int rc = size_parse(text, field, err);
+    if (rc == 0 && *(int64_t *)field < TRACE_BYTES_MIN)
+        return err_set(err, -ERANGE, "it must be at least %s", size_text(TRACE_BYTES_MIN).text);
+    return rc;
+}
+
 static int parse_count(const char *text, void *field, struct err *err)
 {
     return integer_parse(text, 1, 4 * 1024 * 1024 /* The kernel's most pids. */, field, err);
@@ -133,10 +147,7 @@ static int parse_lend(const char *text, void *field, struct err *err)
 
 static int parse_risk(const char *text, void *field, struct err *err)
 {
-    int rc = percent_parse(text, field, err);
-    if (rc == 0 && (*(double *)field <= 0 || *(double *)field > RISK_MAX))
-        return err_set(err, -ERANGE, "'%s' is not above 0%% and at most %g%%", text, 100 * RISK_MAX);
-    return rc;
+    return risk_parse(text, field, err);
 }
 
 static int parse_ratio(const char *text, void *field, struct err *err)
@@ -171,10 +182,16 @@ const struct setting agent_setting_table[SETTING_COUNT] = {
      .help = "start containers through the sublet-spawner that listens here"},
     {"lend", "on|off|watch", parse_lend, FIELD(node.lend),
      .help = "watch only reports what could be lent (on)", .reloads = true},
-    {"risk", "PERCENT", parse_risk, FIELD(policy.risk), .help = "more risk keeps a smaller margin back (1%)",
-     .reloads = true},
+    {"risk", "PERCENT", parse_risk, FIELD(policy.risk),
+     .help = "how often owners may grow into what is lent (1%)", .reloads = true},
     {"warmup", "TIME", parse_duration, FIELD(policy.warmup_ms),
      .help = "until a new container counts at its measured use (60s)", .reloads = true},
+    {"trace", "FILE", parse_path, FIELD(trace_path), .help = "record the owners' use, for sublet replay",
+     .reloads = true},
+    {"trace-interval", "TIME", parse_trace_interval, FIELD(trace_interval_ms),
+     .help = "between the trace's rows (1m)", .reloads = true},
+    {"max-trace", "SIZE", parse_trace_size, FIELD(trace_bytes_max),
+     .help = "trace kept, in FILE and FILE.old together (64M)", .reloads = true},
     {"max-ratio", "N", parse_ratio, FIELD(node.max_ratio_percent),
      .help = "borrowers' requests as a multiple of capacity, at most (4)", .reloads = true},
     {"grace", "TIME", parse_duration, FIELD(policy.grace_ms), .help = "from SIGTERM to SIGKILL (10s)",

@@ -23,6 +23,8 @@ struct agent_settings {
     char temp_path[PATH_MAX];
     char health_check[PATH_MAX];
     int64_t health_interval_ms, health_timeout_ms;
+    char trace_path[PATH_MAX];
+    int64_t trace_interval_ms, trace_bytes_max;
     bool allow_root;
     int64_t tasks_max;
     int64_t output_bytes_max;

@@ -1,4 +1,6 @@
 /* Health, status and nodes. They come from the core alone, so they never wait for the disk. */
+#include <math.h>
+
 #include "allocator/api/limits.h"
 #include "allocator/api/query.h"
 #include "allocator/api/queue_routes.h"
@@ -30,12 +32,47 @@ static double oversubscription(const struct load_view *load, size_t kind)
     return load->capacity.of[kind] > 0 ? requested / (double)load->capacity.of[kind] : 0;
 }
 
+static void render_watch(cJSON *parent, const struct resource_names *names, const struct watch_view *watch)
+{
+    if (watch->nodes == 0) {
+        cJSON_AddNullToObject(parent, "watch");
+        return;
+    }
+    cJSON *object = cJSON_AddObjectToObject(parent, "watch");
+    render_count(object, "nodes", (uint64_t)watch->nodes);
+    render_number(object, "watched_seconds", true, (double)watch->watched_ms / 1000 / (double)watch->nodes);
+    render_usage(object, "lendable", names, watch->lendable);
+    render_usage(object, "mean_lendable", names, watch->mean_lendable);
+    render_number(object, "harvestable_cpu_seconds", true, (double)watch->cpu_ms / 1000);
+    render_count(object, "harvestable_memory_mib_seconds", (uint64_t)watch->memory_mib_s);
+}
+
+/* Three decimals are too few for a rate of 0.1%. */
+static void render_rate(cJSON *object, const char *name, int64_t part, int64_t whole)
+{
+    render_item(object, name,
+                whole > 0 ? cJSON_CreateNumber(round(1e6 * (double)part / (double)whole) / 1e6)
+                          : cJSON_CreateNull());
+}
+
+static void render_risk(cJSON *object, const struct lending_record *lending)
+{
+    render_rate(object, "risk", lending->risk_ppm, lending->risk_ppm > 0 ? 1000000 : 0);
+    cJSON *rates = cJSON_AddObjectToObject(object, "miss_rate");
+    render_rate(rates, "cpus", lending->cpu.missed, lending->cpu.judged);
+    render_rate(rates, "memory", lending->memory.missed, lending->memory.judged);
+    cJSON *counts = cJSON_AddObjectToObject(object, "forecasts");
+    render_count(counts, "cpus", (uint64_t)lending->cpu.judged);
+    render_count(counts, "memory", (uint64_t)lending->memory.judged);
+}
+
 static void render_load(cJSON *object, const struct resource_names *names, const struct load_view *load)
 {
     render_resources(object, "capacity", names, &load->capacity);
     render_resources(object, "lendable", names, &load->lendable);
     render_resources(object, "held", names, &load->held);
     render_usage(object, "outside_used", names, load->outside_used);
+    render_watch(object, names, &load->watch);
     render_class(object, "guaranteed", names, &load->guaranteed);
     render_class(object, "opportunistic", names, &load->opportunistic);
     cJSON *ratios = cJSON_AddObjectToObject(object, "oversubscription");
@@ -65,6 +102,7 @@ static void render_node(cJSON *object, const struct resource_names *names, const
         cJSON_AddItemToArray(labels, cJSON_CreateString(description->labels.names[i]));
     cJSON_AddBoolToObject(object, "pressure", node->pressure);
     render_usage(object, "predicted_peak", names, node->predicted_peak);
+    render_risk(object, &node->lending);
     render_load(object, names, &node->load);
 }
 

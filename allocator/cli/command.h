@@ -63,7 +63,7 @@ extern const struct subcommand *const subcommands[]; /* Ends with NULL. */
 extern const struct subcommand up_command, demo_command, demo_work_command, run_command, submit_command,
     status_command, nodes_command, jobs_command, show_command, logs_command, wait_command, cancel_command,
     events_command, why_command, queues_command, headroom_command, reserve_command, reservations_command,
-    containers_add_command, containers_release_command, reload_command, config_check_command,
+    containers_add_command, containers_release_command, reload_command, config_check_command, replay_command,
     token_create_command, token_list_command, token_revoke_command;
 extern const struct subcommand config_import_yarn_command;
 extern const struct subcommand node_drain_command, node_resume_command, node_remove_command, backup_command;

@@ -36,6 +36,7 @@ const struct subcommand *const subcommands[] = {
     &reload_command,
     &config_check_command,
     &config_import_yarn_command,
+    &replay_command,
     &token_create_command,
     &token_list_command,
     &token_revoke_command,

@@ -68,6 +68,20 @@ static double countable_amount(const cJSON *status, const char *vector, const cJ
     return cJSON_IsNumber(amount) ? amount->valuedouble : 0;
 }
 
+static void add_watch(struct table *table, const cJSON *status)
+{
+    if (!field_is_set(status, "watch"))
+        return;
+    struct usage mean = field_usage(status, "watch.mean_lendable");
+    table_text(table, "Watching");
+    table_cell(table, "%s could have lent %s CPUs and %s on average over %s: %.2f CPU-hours, %.2f GiB-hours",
+               describe_count(field_integer(status, "watch.nodes"), "node").text,
+               rounded_cpus(mean.cpu_milli).text, size_text(mean.memory_bytes).text,
+               duration_text(1000 * field_scaled(status, "watch.watched_seconds", 1)).text,
+               field_number(status, "watch.harvestable_cpu_seconds") / 3600,
+               field_number(status, "watch.harvestable_memory_mib_seconds") / 1024 / 3600);
+}
+
 static void print_summary(const cJSON *status)
 {
     struct table table;
@@ -101,6 +115,7 @@ static void print_summary(const cJSON *status)
                field_number(status, "totals.wasted_cpu_seconds"),
                describe_count(field_integer(status, "totals.evictions"), "eviction").text,
                describe_count(field_integer(status, "totals.promotions"), "promotion").text);
+    add_watch(&table, status);
     table_finish(&table, stdout);
 }
 
@@ -177,6 +192,31 @@ static void add_node(struct table *table, const cJSON *node)
     table_cell(table, "%s", remarks.text + (*remarks.text == ' '));
 }
 
+static void add_rate(struct table *table, const cJSON *node, const char *path)
+{
+    if (field_is_set(node, path))
+        table_cell(table, "%.2f%%", 100 * field_number(node, path));
+    else
+        table_text(table, "");
+}
+
+static void print_predictions(const cJSON *nodes)
+{
+    struct table table;
+    table_start(&table, "NODE|>RISK|>CPU PEAK|>MISSED|>MEMORY PEAK|>MISSED");
+    const cJSON *node;
+    cJSON_ArrayForEach (node, nodes) {
+        struct usage peak = field_usage(node, "predicted_peak");
+        table_text(&table, field_text(node, "name"));
+        add_rate(&table, node, "risk");
+        table_text(&table, rounded_cpus(peak.cpu_milli).text);
+        add_rate(&table, node, "miss_rate.cpus");
+        table_text(&table, size_text(peak.memory_bytes).text);
+        add_rate(&table, node, "miss_rate.memory");
+    }
+    table_finish(&table, stdout);
+}
+
 static int list_nodes(struct invocation *call, struct err *err)
 {
     AUTO_JSON cJSON *answer = NULL;
@@ -195,6 +235,8 @@ static int list_nodes(struct invocation *call, struct err *err)
         cJSON_ArrayForEach (node, nodes)
             add_node(&table, node);
         table_finish(&table, stdout);
+        putchar('\n');
+        print_predictions(nodes);
     }
     return STATUS_OK;
 }
@@ -211,6 +253,7 @@ const struct subcommand nodes_command = {
     .summary = "List the nodes",
     .details =
         "For CPUs and then memory: what the node has, what its owners have BOOKED and really USED, and\n"
-        "what is LENT to borrowers.",
+        "what is LENT to borrowers. Below that: the owners' predicted PEAK over the next hour, and how\n"
+        "often they have outgrown it (MISSED), beside the RISK that the agent was asked to take.",
     .run = list_nodes,
 };

@@ -1,6 +1,8 @@
 #include "allocator/core/node.h"
 
 #include <errno.h>
+#include <math.h>
+#include <sys/param.h>
 
 #include "allocator/core/queue.h"
 #include "shared/saturate.h"
@@ -175,6 +177,40 @@ static void usage_add_times(struct usage *sum, struct usage term, int64_t times)
     sum->memory_bytes += times * clamped(term.memory_bytes, 0, NODE_AMOUNT_MAX);
 }
 
+static void watch_add_times(struct watch_view *sum, const struct watch_view *term, int64_t times)
+{
+    sum->nodes += times * term->nodes;
+    usage_add_times(&sum->lendable, term->lendable, times);
+    usage_add_times(&sum->mean_lendable, term->mean_lendable, times);
+    sum->watched_ms += times * term->watched_ms;
+    sum->cpu_ms += times * term->cpu_ms;
+    sum->memory_mib_s += times * term->memory_mib_s;
+}
+
+/* Bounded, so that no reports can overflow the cluster's sum. */
+static int64_t amount_over_time(double amount, int64_t duration_ms)
+{
+    return (int64_t)fmin(amount * (double)duration_ms / 1000, (double)(INT64_MAX / 2 / NODES_MAX));
+}
+
+static struct watch_view watched(const struct node *node)
+{
+    if (node->record.description.lend != LEND_WATCH)
+        return (struct watch_view){0};
+    const struct report *report = &node->report;
+    struct usage mean = report->lending.mean_offer;
+    int64_t watched_ms = report->lending.watched_ms;
+    struct watch_view watch = {.nodes = 1,
+                               .mean_lendable = mean,
+                               .watched_ms = watched_ms,
+                               .cpu_ms = amount_over_time((double)mean.cpu_milli, watched_ms),
+                               .memory_mib_s = amount_over_time((double)mean.memory_bytes / MIB, watched_ms)};
+    if (node->reporting && !report->pressure)
+        watch.lendable =
+            (struct usage){MAX(0, report->lendable.cpu_milli), MAX(0, report->lendable.memory_bytes)};
+    return watch;
+}
+
 static void count_in_cluster(struct cluster *cluster, const struct node *node, int64_t sign)
 {
     if (node->counted_load.capacity.of[RESOURCE_CPU] == 0)
@@ -194,6 +230,7 @@ static void count_in_cluster(struct cluster *cluster, const struct node *node, i
     usage_add_times(&sum->guaranteed.used, load->guaranteed.used, sign);
     usage_add_times(&sum->opportunistic.used, load->opportunistic.used, sign);
     usage_add_times(&sum->outside_used, load->outside_used, sign);
+    watch_add_times(&sum->watch, &load->watch, sign);
 }
 
 static void recount(struct node *node)
@@ -209,6 +246,7 @@ static void recount(struct node *node)
     if (load->opportunistic.containers)
         load->opportunistic.used = node->report.borrowers_used;
     load->outside_used = node->report.outside_used;
+    load->watch = watched(node);
     load->lendable = node->counted_free = none;
     if (!node_is_open(node))
         return;

@@ -37,6 +37,7 @@ static void describe_node(const struct cluster *cluster, const struct node *node
         .silent_ms = cluster->now.monotonic_ms - (node->heard_ms ? node->heard_ms : cluster->awake_since_ms),
         .pressure = node->reporting && node->report.pressure,
         .predicted_peak = node->report.predicted_peak,
+        .lending = node->report.lending,
         .load = node->counted_load,
     };
     out->load.capacity = node->capacity.amounts;

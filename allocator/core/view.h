@@ -9,6 +9,15 @@ struct class_view {
     struct usage used;
 };
 
+/* What nodes whose agents only watch would lend. */
+struct watch_view {
+    int64_t nodes;
+    struct usage lendable;      /* Now. */
+    struct usage mean_lendable; /* Since each began to watch. */
+    int64_t watched_ms;         /* Summed over the nodes, like the next two. */
+    int64_t cpu_ms, memory_mib_s;
+};
+
 /* Of one node, or summed over those that are not lost. */
 struct load_view {
     struct resources capacity;
@@ -16,6 +25,7 @@ struct load_view {
     struct resources held;
     struct class_view guaranteed, opportunistic;
     struct usage outside_used;
+    struct watch_view watch;
 };
 
 struct status_view {
@@ -36,6 +46,7 @@ struct node_view {
     int64_t silent_ms;
     bool pressure;
     struct usage predicted_peak;
+    struct lending_record lending;
     struct load_view load;
 };
 

@@ -1,0 +1,1 @@
+sublet_program(sublet-replay libexec/sublet agent_core PkgConfig::cjson ${CSV})
