@@ -8,15 +8,15 @@
 #include "shared/units.h"
 
 #define RISK_MAX 0.5
-#define YESTERDAY_WEIGHT 0.4
+#define YESTERDAY_WEIGHT 0.55
 
 #define LATELY_LESSONS 12.0
 #define USUALLY_LESSONS 864.0
 #define LATELY_WEIGHT 0.4
 
 /* Before its own lessons, a node assumes that the odds of a rise fall as SCALE / (SCALE + rise). */
-#define ASSUMED_ODDS 0.44
-#define ASSUMED_SCALE 0.025F
+#define ASSUMED_ODDS 0.53
+#define ASSUMED_SCALE 0.019F
 #define ASSUMED_LESSONS 40.0
 #define ASSUMED_WEIGHT_MIN 0.01
 
@@ -28,7 +28,7 @@
 
 /* However low the risk, a node whose use is flat keeps no more than this back. */
 #define FLAT_MARGIN_MAX 0.3
-#define MARGIN_MAX_PER_SWING 4.0
+#define MARGIN_MAX_PER_SWING 3.0
 
 enum {
     SLOT_MS = 300 * 1000,
@@ -166,8 +166,7 @@ static bool forecast_is_due(const struct predictor *predictor)
 
 void predictor_observe(struct predictor *predictor, const struct observation *observation)
 {
-    bool new_risk = predictor->risk != observation->risk;
-    if (new_risk) {
+    if (predictor->risk != observation->risk) {
         predictor->risk = observation->risk;
         predictor->price_shift = 0;
         predictor->judged = predictor->missed = predictor->forecast_count = 0;
@@ -175,10 +174,11 @@ void predictor_observe(struct predictor *predictor, const struct observation *ob
     follow_the_day(predictor, observation->used, observation->elapsed_ms);
     trend_observe(&predictor->trend, observation->used, observation->elapsed_ms);
     judge_forecasts(predictor, observation);
-    if (!forecast_is_due(predictor))
-        return;
-    predictor->margin_share = cheapest_margin(predictor, observation->capacity);
-    if (observation->vacant)
+    bool due = forecast_is_due(predictor);
+    if (due || predictor->margin_is_stale)
+        predictor->margin_share = cheapest_margin(predictor, observation->capacity);
+    predictor->margin_is_stale = false;
+    if (!due || observation->vacant)
         return;
     double base = predictor_base(predictor);
     predictor->forecasts[predictor->forecast_count++] =
@@ -220,6 +220,7 @@ void predictor_leave(struct predictor *predictor, const struct trend *owner, con
     for (size_t slot = 0; slot < DAY_SLOTS; slot++)
         predictor->day[slot] = (float)lower(predictor->day[slot], rest->long_peak);
     shift_forecasts(predictor, -owner->now);
+    predictor->margin_is_stale = true;
 }
 
 int risk_parse(const char *text, double *risk, struct err *err)

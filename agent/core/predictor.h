@@ -44,6 +44,7 @@ struct predictor {
     double price_shift;     /* The logarithm of the factor by which misses have corrected the price. */
     int64_t judged, missed; /* Forecasts, since the risk was set. */
     double margin_share;    /* Of the capacity. */
+    bool margin_is_stale;
 };
 
 struct observation {

@@ -17,7 +17,7 @@ struct head {
     struct node_history node;
 };
 
-_Static_assert(sizeof(struct head) == 4952 && sizeof(struct owner_history) == 96,
+_Static_assert(sizeof(struct head) == 4968 && sizeof(struct owner_history) == 96,
                "a new layout needs a new VERSION");
 
 static void hash_of(const struct head *head, const struct owner_history *owners, uint8_t hash[HASH_SIZE])

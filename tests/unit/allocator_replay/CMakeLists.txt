@@ -1,0 +1,1 @@
+sublet_unit_tests(allocator_replay sublet-replay_code)
