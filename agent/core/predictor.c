@@ -1,4 +1,4 @@
-/* The constants were tuned once, for both resources, on half of the nodes of two public traces. */
+/* One set of constants serves both resources. docs/lending.md says how they were tuned. */
 #include "agent/core/predictor.h"
 
 #include <errno.h>
@@ -20,15 +20,15 @@
 #define ASSUMED_LESSONS 40.0
 #define ASSUMED_WEIGHT_MIN 0.01
 
-#define PRICE_AT_1_PERCENT 4.0 /* A sure miss costs as much as four nodes left unlent. */
-#define PRICE_STEP 0.012
-#define PRICE_SHIFT_MIN (-1.4) /* A quarter: a quiet node does not spend its risk for nothing. */
-#define PRICE_SHIFT_MAX 2.1    /* Eight times. */
-#define RISK_AIMED_AT 0.75     /* Of the risk asked for, since misses come in runs. */
+#define PRICE_AT_1_PERCENT 4.2 /* A sure miss costs as much as about four nodes left unlent. */
+#define PRICE_STEP 0.025
+#define PRICE_SHIFT_MIN (-0.9) /* 0.4 times: a quiet node does not spend its risk for nothing. */
+#define PRICE_SHIFT_MAX 3.0    /* Twenty times. */
+#define RISK_AIMED_AT 0.8      /* Of the risk asked for, since misses come in runs. */
 
 /* However low the risk, a node whose use is flat keeps no more than this back. */
 #define FLAT_MARGIN_MAX 0.3
-#define MARGIN_MAX_PER_SWING 3.0
+#define MARGIN_MAX_PER_SWING 8.0
 
 enum {
     SLOT_MS = 300 * 1000,
@@ -132,7 +132,9 @@ static double cheapest_margin(const struct predictor *predictor, double capacity
 {
     const struct trend *trend = &predictor->trend;
     double caution = 0.01 / predictor->risk;
-    double price = PRICE_AT_1_PERCENT * caution * sqrt(sqrt(caution)) * exp(predictor->price_shift);
+    /* Below 1%, misses are too rare to correct the price in time, so it errs high. */
+    double price = PRICE_AT_1_PERCENT * caution * sqrt(caution > 1 ? caution : sqrt(caution)) *
+                   exp(predictor->price_shift);
     /* A node whose peaks stand far above its mean is assumed to burst more often. */
     double swing = higher(0, trend->long_peak - trend->mean) / capacity;
     double burstiness = (swing + 0.005) / (trend->mean / capacity + 0.01) + 0.05;

@@ -128,6 +128,20 @@ int row_read(struct row_reader *reader, const char *const cells[COLUMN_COUNT], s
     return 0;
 }
 
+/* Whether reading the mark as one of thousands would put some use far above its capacity. */
+static bool must_be_decimal(const struct trace *trace, enum decimal_mark mark)
+{
+    static const enum column pairs[LENT_KINDS][2] = {{COLUMN_CPU_USED, COLUMN_CPU_CAPACITY},
+                                                     {COLUMN_MEMORY_USED, COLUMN_MEMORY_CAPACITY}};
+    ARRAY_FOREACH (row, &trace->rows)
+        for (size_t kind = 0; kind < LENT_KINDS; kind++)
+            if (row->doubts & doubt_bit(mark, pairs[kind][0]) &&
+                !(row->doubts & doubt_bit(mark, pairs[kind][1])) &&
+                1000 * row->used[kind] > 2 * row->capacity[kind])
+                return true;
+    return false;
+}
+
 int rows_settle(const struct row_reader *reader, bool point_is_usual, struct trace *trace, struct err *err)
 {
     const struct sighting *point = &reader->telling[MARK_POINT], *comma = &reader->telling[MARK_COMMA];
@@ -137,14 +151,18 @@ int rows_settle(const struct row_reader *reader, bool point_is_usual, struct tra
             "line %zu: '%s' implies a decimal comma, but '%s' on line %zu a decimal point: use one "
             "throughout",
             comma->line, comma->text, point->text, point->line);
-    for (enum decimal_mark mark = 0; mark < MARK_COUNT && !point->line && !comma->line; mark++)
-        if (reader->doubtful[mark].line && !(mark == MARK_POINT && point_is_usual))
-            return err_set(
-                err, -EINVAL,
-                "line %zu: '%s' is ambiguous, as nothing shows whether its mark is decimal or groups "
-                "thousands: write it with four decimals, or without the mark",
-                reader->doubtful[mark].line, reader->doubtful[mark].text);
-    enum decimal_mark grouping = comma->line ? MARK_POINT : MARK_COMMA;
+    const struct sighting *doubtful = reader->doubtful;
+    bool known = point->line || comma->line;
+    bool commas = comma->line || (!known && doubtful[MARK_COMMA].line && must_be_decimal(trace, MARK_COMMA));
+    known = known || commas || (point_is_usual && !doubtful[MARK_COMMA].line) ||
+            must_be_decimal(trace, MARK_POINT);
+    const struct sighting *first = &doubtful[doubtful[MARK_COMMA].line ? MARK_COMMA : MARK_POINT];
+    if (!known && first->line)
+        return err_set(err, -EINVAL,
+                       "line %zu: '%s' is ambiguous, as nothing shows whether its mark is decimal or groups "
+                       "thousands: write it with four decimals, or without the mark",
+                       first->line, first->text);
+    enum decimal_mark grouping = commas ? MARK_POINT : MARK_COMMA;
     if (!reader->doubtful[grouping].line)
         return 0;
     ARRAY_FOREACH (row, &trace->rows)

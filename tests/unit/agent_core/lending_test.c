@@ -1,4 +1,4 @@
-/* What a node offers, and whom it turns away. */
+/* What a node offers, and whom it turns away. A new, idle node's margin is 15% at the default risk. */
 #include "world.h"
 
 static int64_t lendable_mib(const struct world *world)
@@ -25,10 +25,10 @@ static void a_new_owner_counts_in_full_and_its_charge_leaves_no_history(void **s
     assert_int_equal(world->report.lendable.cpu_milli, 0);
     assert_int_equal(lendable_mib(world), -512);
     world_run(world, 510);
-    assert_between(world->report.lendable.cpu_milli, 1700, 1900);
+    assert_between(world->report.lendable.cpu_milli, 1300, 1500);
     world_run(world, 510);
-    assert_int_equal(world->report.lendable.cpu_milli, 3800);
-    assert_int_equal(lendable_mib(world), 3279); /* 3584 - 100 - a margin of 204.8 */
+    assert_int_equal(world->report.lendable.cpu_milli, 3400);
+    assert_int_equal(lendable_mib(world), 2869); /* 3584 - 100 - a margin of 614.4 */
     world_destroy(world);
 }
 
@@ -54,12 +54,12 @@ static void the_prediction_rises_at_once_falls_slowly_and_goes_with_its_owner(vo
     world_run(world, 20 * SECOND);
     job->wants.memory_bytes = 2 * GIB;
     world_run(world, SECOND);
-    assert_int_equal(world->report.predicted_peak.memory_bytes / MIB, 2252);
+    assert_int_equal(world->report.predicted_peak.memory_bytes / MIB, 2662);
     job->wants.memory_bytes = 0;
     world_run(world, 2 * SECOND);
-    assert_between(world->report.predicted_peak.memory_bytes / MIB, 1800, 2200);
+    assert_between(world->report.predicted_peak.memory_bytes / MIB, 2200, 2600);
     world_exit(world, 1);
-    assert_int_equal(world->report.predicted_peak.memory_bytes / MIB, 204);
+    assert_int_equal(world->report.predicted_peak.memory_bytes / MIB, 614);
     world_destroy(world);
 }
 
@@ -81,8 +81,9 @@ static void more_risk_lends_more(void **state)
     world_launch(world, owner(1, 4000, 4 * GIB), 0, 0);
     world_run(world, 2 * SECOND);
     agent_set_policy(world->agent, &(struct agent_policy){.warmup_ms = SECOND, .risk = 0.09});
-    world_settle(world);
-    assert_between(world->report.lendable.cpu_milli, 3960, 3961);
+    assert_int_equal(world->report.lendable.cpu_milli, 3400);
+    world_run(world, SECOND);
+    assert_between(world->report.lendable.cpu_milli, 3900, 3990);
     world_destroy(world);
 }
 
@@ -110,7 +111,7 @@ static void a_node_larger_than_its_host_lends_until_its_owners_fill_the_host(voi
     world->host = (struct usage){2000, 4 * GIB};
     struct process *job = world_launch(world_start(world), owner(1, 16000, 64 * GIB), 0, 0);
     world_run(world, 2 * SECOND);
-    assert_int_equal(world->report.lendable.cpu_milli, 15200);
+    assert_int_equal(world->report.lendable.cpu_milli, 13600);
     assert_between(lendable_mib(world), 48 * 1024, 64 * 1024);
     job->wants.cpu_milli = 16000;
     world_run(world, 2 * SECOND);
@@ -214,14 +215,14 @@ static void yarn_oversubscription_cases(void **state)
         bool fits;
     } cases[] = {
         /* O1: busy in memory, then in CPU. */
-        {{2000, 2048}, {1000, 2048}, {0, 2000}, {0, 0}, {1000, 100}, {1900, -256}, false},
-        {{4000, 4096}, {4000, 1024}, {3500, 0}, {0, 0}, {1000, 1024}, {300, 3379}, false},
+        {{2000, 2048}, {1000, 2048}, {0, 2000}, {0, 0}, {1000, 100}, {1700, -256}, false},
+        {{4000, 4096}, {4000, 1024}, {3500, 0}, {0, 0}, {1000, 1024}, {0, 2969}, false},
         /* O2: too big for what is unallocated, but not for what is unused. */
-        {{4000, 4096}, {1000, 3600}, {0, 1800}, {0, 0}, {1000, 1024}, {3800, 1579}, true},
-        {{4000, 4096}, {3000, 1024}, {1000, 0}, {0, 0}, {2000, 1024}, {2800, 3379}, true},
+        {{4000, 4096}, {1000, 3600}, {0, 1800}, {0, 0}, {1000, 1024}, {3400, 1169}, true},
+        {{4000, 4096}, {3000, 1024}, {1000, 0}, {0, 0}, {2000, 1024}, {2400, 2969}, true},
         /* O3: idle both times. The second is for the allocator to refuse, by max_ratio. */
-        {{2000, 4096}, {2000, 1024}, {0, 0}, {0, 0}, {2000, 1024}, {1900, 3379}, true},
-        {{2000, 4096}, {2000, 1024}, {0, 0}, {2000, 1024}, {1000, 1024}, {1900, 3379}, true},
+        {{2000, 4096}, {2000, 1024}, {0, 0}, {0, 0}, {2000, 1024}, {1700, 2969}, true},
+        {{2000, 4096}, {2000, 1024}, {0, 0}, {2000, 1024}, {1000, 1024}, {1700, 2969}, true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct world *world =

@@ -22,8 +22,8 @@ static double use_at(int64_t ms)
 
 static double observe(struct predictor *predictor, int64_t elapsed_ms, double used, double risk)
 {
-    predictor_observe(predictor,
-                      &(struct observation){.elapsed_ms = elapsed_ms, .used = used, .capacity = 1, .risk = risk});
+    predictor_observe(predictor, &(struct observation){
+                                     .elapsed_ms = elapsed_ms, .used = used, .capacity = 1, .risk = risk});
     return predictor_base(predictor) + predictor->margin_share;
 }
 

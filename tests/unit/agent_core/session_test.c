@@ -129,7 +129,7 @@ static void a_restored_attempt_keeps_its_age_and_its_deadline(void **state)
     world_connect(world);
     assert_int_equal(world->hello_count, 2);
     world_run(world, 1100);
-    assert_int_equal(world->report.lendable.cpu_milli, 3800);
+    assert_int_equal(world->report.lendable.cpu_milli, 3400);
     assert_int_equal(world->harvested_us, 0);
     world_run(world, 3 * SECOND);
     assert_int_equal(world->jobs[2].killed_ms - restored_ms, 3 * SECOND);

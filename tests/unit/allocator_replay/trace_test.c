@@ -55,6 +55,21 @@ static void every_spelling_gives_the_same_rows(void **state)
     }
 }
 
+static void the_capacity_settles_a_doubtful_mark(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {SEMICOLONS "0;a;8;2.574;4096;1,024\n",
+                                        SEMICOLONS "0;a;8;2,574;4096;1.024\n"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct trace trace;
+        struct err err;
+        assert_int_equal(read_text(texts[i], &trace, &err), 0);
+        assert_true(trace.rows.items->used[RESOURCE_CPU] == 2.574);
+        assert_true(trace.rows.items->used[RESOURCE_MEMORY] == 1024);
+        trace_free(&trace);
+    }
+}
+
 static void expect_refusal(const char *text, const char *cause)
 {
     struct trace trace;
@@ -77,8 +92,8 @@ static void a_refusal_names_its_line_and_cause(void **state)
         {HEADER "\r\n\r\n01/02/2027 10:00,a,8,1,8,1\n", "line 4: time: '01/02/2027 10:00' is ambiguous"},
         {HEADER "10:00,a,8,1,8,1\n", "line 2: time: '10:00' is neither"},
         {HEADER "46000.0035,a,8,1,8,1\n46000.0070,a,8,1,8,1\n", "day numbers"},
-        {SEMICOLONS "0;a;8;1;8;1\n1;a;8;1,234;8;1\n", "line 3: '1,234' is ambiguous"},
-        {SEMICOLONS "0;a;8;1.234;8;1\n", "line 2: '1.234' is ambiguous"},
+        {SEMICOLONS "0;a;8;1;8;1\n1;a;8;1;4096;1,234\n", "line 3: '1,234' is ambiguous"},
+        {SEMICOLONS "0;a;8;1;4096;1.234\n", "line 2: '1.234' is ambiguous"},
         {SEMICOLONS "0;a;8;1.5;8;1\n1;a;8;1,5;8;1\n", "line 3: '1,5' implies a decimal comma"},
         {HEADER "0,a,8,1,5,8,1\n", "line 2: it has 7 cells"},
         {HEADER "0,\"a\nb\",8,1,8,1\n0,a,8,1,8", "line 4: memory_used is empty"},
@@ -100,6 +115,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_gives_the_same_rows),
+        cmocka_unit_test(the_capacity_settles_a_doubtful_mark),
         cmocka_unit_test(a_refusal_names_its_line_and_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
