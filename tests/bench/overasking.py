@@ -1,6 +1,7 @@
 """One fixed mix of real jobs that ask for more than they use, with lending off and then on.
 
-Reports the time to finish them all, and how much longer the owners took. It needs a quiet host, and about a minute.
+Reports the time to finish them all, and how much longer the owners took.
+It needs a quiet host, and about a minute.
 """
 import contextlib
 import os

@@ -24,8 +24,8 @@ def made_up_rows(hours, nodes=("a", "b"), interval_s=300):
 def replay(programs, tmp_path):
     def run(rows, *flags):
         (tmp_path / "trace.csv").write_text(HEADER + "".join(rows))
-        return subprocess.run([programs.bin / "sublet", "replay", "trace.csv", *flags], cwd=tmp_path, text=True,
-                              capture_output=True, timeout=PATIENCE_S)
+        return subprocess.run([programs.bin / "sublet", "replay", "trace.csv", *flags], cwd=tmp_path,
+                              text=True, capture_output=True, timeout=PATIENCE_S)
     return run
 
 
@@ -58,14 +58,15 @@ def test_the_summary_agrees_with_the_series(replay, series):
     points = [(int(row.split(",")[0]), float(row.split(",")[3]), float(line.split(",")[2]))
               for row, line in zip(rows, series(rows)[1:])]
     judged = [(offer, max(used for then, used, _ in points[i:i + 13] if then <= time + 3600))
-              for i, (time, _, offer) in enumerate(points) if points[0][0] + 7200 <= time < points[-1][0] - 3600]
+              for i, (time, _, offer) in enumerate(points)
+              if points[0][0] + 7200 <= time < points[-1][0] - 3600]
     misses = sum(offer > 0 and offer + peak > 8 for offer, peak in judged)
     cpu = json.loads(replay(rows, "--json").stdout)["cpu"]
     cores = sum(offer for offer, _ in judged) / len(judged)
     assert misses > 0
-    assert cpu["sublet"] == pytest.approx({"cores": cores, "share": cores / 8, "miss_rate": misses / len(judged)},
-                                          abs=1e-5)
-    assert cpu["oracle"]["cores"] == pytest.approx(sum(8 - peak for _, peak in judged) / len(judged), abs=1e-5)
+    assert cpu["sublet"] == pytest.approx(
+        {"cores": cores, "share": cores / 8, "miss_rate": misses / len(judged)}, abs=1e-5)
+    assert cpu["oracle"]["cores"] == pytest.approx(sum(8 - p for _, p in judged) / len(judged), abs=1e-5)
     text = replay(rows).stdout
     assert f"{cores:.1f}" in text and "GiB" in text and "  0% |#####" in text
 
@@ -95,8 +96,8 @@ def test_long_input_shows_progress(replay):
 
 
 def test_both_cores_harvest_with_little_loss_in_a_closed_loop():
-    result = subprocess.run([BUILD / "tests/bench/bench_closed_loop", "2", "8"], text=True, capture_output=True,
-                            input=HEADER + "".join(made_up_rows(9)))
+    result = subprocess.run([BUILD / "tests/bench/bench_closed_loop", "2", "8"], text=True,
+                            capture_output=True, input=HEADER + "".join(made_up_rows(9)))
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -116,7 +117,7 @@ def test_a_watching_node_lends_nothing_and_says_what_it_could_have(cluster):
     wait_for(lambda: not cluster.node()["connected"], "the agent to leave")
     before = cluster.node()["watch"]["watched_seconds"]
     agent.start()
-    after = wait_for(lambda: (s := cluster.node()["watch"]["watched_seconds"]) != before and [s], "a new report")
+    after = wait_for(lambda: (s := cluster.node()["watch"]["watched_seconds"]) != before and [s], "a report")
     assert after[0] > before
 
 
@@ -149,4 +150,4 @@ def test_a_damaged_history_is_dropped_and_a_newer_one_left_alone(cluster):
     assert agent.wait() != 0 and "is of version 2" in agent.log and path.read_bytes() == newer
     path.write_bytes(whole[:99] + bytes([whole[99] ^ 1]) + whole[100:])
     agent.start()
-    wait_for(lambda: "starts afresh" in agent.log and cluster.node()["connected"], "the agent to start afresh")
+    wait_for(lambda: "starts afresh" in agent.log and cluster.node()["connected"], "a fresh start")

@@ -31,13 +31,14 @@ struct outcome {
     double mean_peak, miss_rate, reported_miss_rate;
 };
 
-/* With `gaps`, a fifth of the hours have no samples. */
+/* Misses come a dozen at a time, so a rate of 1% takes weeks to show. With `gaps`, a fifth of the hours have
+ * no samples. */
 static struct outcome run(int64_t interval_ms, double risk, bool gaps)
 {
     struct predictor predictor = {0};
     struct outcome outcome = {0};
     double checks = 0;
-    for (int64_t ms = 0, last_ms = 0; ms < INT64_C(14) * DAY; ms += interval_ms) {
+    for (int64_t ms = 0, last_ms = 0; ms < INT64_C(60) * DAY; ms += interval_ms) {
         if (gaps && noise((uint64_t)(ms / HOUR) << 20) < 0.2)
             continue;
         double peak = observe(&predictor, ms - last_ms, use_at(ms), risk);
