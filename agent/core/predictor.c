@@ -135,8 +135,10 @@ static double cheapest_margin(const struct predictor *predictor, double capacity
     /* Below 1%, misses are too rare to correct the price in time, so it errs high. */
     double price = PRICE_AT_1_PERCENT * caution * sqrt(caution > 1 ? caution : sqrt(caution)) *
                    exp(predictor->price_shift);
-    /* A node whose peaks stand far above its mean is assumed to burst more often. */
-    double swing = higher(0, trend->long_peak - trend->mean) / capacity;
+    /* A node whose peaks stand far above its mean is assumed to burst more often. Its first minutes do not
+     * show that yet. */
+    double swing =
+        trend->age_ms < FORECAST_SPACING_MS ? 0 : higher(0, trend->long_peak - trend->mean) / capacity;
     double burstiness = (swing + 0.005) / (trend->mean / capacity + 0.01) + 0.05;
     double unknown =
         lower(1, ASSUMED_WEIGHT_MIN + ASSUMED_LESSONS / (ASSUMED_LESSONS + (double)predictor->lessons));

@@ -101,6 +101,18 @@ static void a_big_owner_leaves_no_wide_margin_behind(void **state)
     world_destroy(world);
 }
 
+static void outside_use_that_starts_with_the_agent_keeps_the_margin_small(void **state)
+{
+    (void)state;
+    struct world *world = world_start(world_create(16, 16 * GIB));
+    world_run(world, 2 * SECOND);
+    world->outside.cpu_milli = 2000;
+    world_launch(world, owner(1, 16000, GIB), 0, 0);
+    world_run(world, 3 * SECOND);
+    assert_between(world->report.lendable.cpu_milli, 11600, 14000);
+    world_destroy(world);
+}
+
 static void watching_adds_up_what_would_have_been_lent(void **state)
 {
     (void)state;
@@ -122,6 +134,7 @@ int main(void)
         cmocka_unit_test(a_demoted_owner_takes_its_peak_along_and_brings_it_back),
         cmocka_unit_test(growth_is_a_miss_but_a_new_owner_is_not),
         cmocka_unit_test(a_big_owner_leaves_no_wide_margin_behind),
+        cmocka_unit_test(outside_use_that_starts_with_the_agent_keeps_the_margin_small),
         cmocka_unit_test(watching_adds_up_what_would_have_been_lent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
