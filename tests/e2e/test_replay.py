@@ -1,9 +1,14 @@
 """Seeing the gain before any job is at stake: sublet replay, watching, and the agent's records."""
 import csv
+import http.server
 import json
 import math
 import random
 import subprocess
+import sys
+import threading
+import urllib.parse
+from pathlib import Path
 
 import pytest
 
@@ -93,6 +98,32 @@ def test_long_input_shows_progress(replay):
     result = replay(["0,a,8,1,8,1\n"] * 1_000_000, "--json")
     assert "read 1 million rows" in result.stderr
     assert json.loads(result.stdout)["cpu"]["sublet"]["miss_rate"] is None
+
+
+class Prometheus(http.server.BaseHTTPRequestHandler):
+    """One idle host, whose CPU use has no value at the start of each day."""
+
+    def do_GET(self):
+        terms = dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.path).query))
+        moments = range(int(terms["start"]), int(terms["end"]) + 1, int(terms["step"]))
+        used = " - " in terms["query"]
+        values = [[moment, "1" if used else "8"] for moment in moments]
+        values[0][1] = "NaN" if "rate(" in terms["query"] else values[0][1]
+        self.send_response(200)
+        self.end_headers()
+        result = [{"metric": {"instance": "h:9100"}, "values": values}]
+        self.wfile.write(json.dumps({"data": {"result": result}}).encode())
+
+
+def test_the_prometheus_example_makes_a_trace(replay):
+    script = Path(__file__).parents[2] / "docs/examples/prometheus_trace.py"
+    with http.server.HTTPServer(("127.0.0.1", 0), Prometheus) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        text = subprocess.check_output([sys.executable, script, url, "--days=2"], text=True, env={})
+        server.shutdown()
+    result = json.loads(replay(text, "--json").stdout)
+    assert (result["rows"], result["cpu"]["used"]["cores"]) == (2 * 287, 1)
 
 
 def test_both_cores_harvest_with_little_loss_in_a_closed_loop():

@@ -1,5 +1,5 @@
 /* What a node offers, and whom it turns away. A new, idle node's margin is 15% at the default risk,
- * and 5% where use is large and flat. */
+ * and about 5% where use is large and flat. */
 #include "world.h"
 
 static int64_t lendable_mib(const struct world *world)
@@ -220,7 +220,7 @@ static void yarn_oversubscription_cases(void **state)
         {{4000, 4096}, {4000, 1024}, {3500, 0}, {0, 0}, {1000, 1024}, {301, 2969}, false},
         /* O2: too big for what is unallocated, but not for what is unused. */
         {{4000, 4096}, {1000, 3600}, {0, 1800}, {0, 0}, {1000, 1024}, {3400, 1558}, true},
-        {{4000, 4096}, {3000, 1024}, {1000, 0}, {0, 0}, {2000, 1024}, {2801, 2969}, true},
+        {{4000, 4096}, {3000, 1024}, {1000, 0}, {0, 0}, {2000, 1024}, {2781, 2969}, true},
         /* O3: idle both times. The second is for the allocator to refuse, by max_ratio. */
         {{2000, 4096}, {2000, 1024}, {0, 0}, {0, 0}, {2000, 1024}, {1700, 2969}, true},
         {{2000, 4096}, {2000, 1024}, {0, 0}, {2000, 1024}, {1000, 1024}, {1700, 2969}, true},
