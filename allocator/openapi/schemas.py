@@ -22,6 +22,8 @@ ERROR = named("Error", record({"error": record({
 
 LOAD: Fields = {
     "capacity lendable held outside_used": R,
+    "watch": nullable(record({"nodes harvestable_memory_mib_seconds": INTEGER, "lendable mean_lendable": R,
+                              "watched_seconds harvestable_cpu_seconds": NUMBER})),
     "guaranteed opportunistic": named("ClassLoad", record({"containers": INTEGER, "allocated used": R})),
     "oversubscription": record({"cpus memory": NUMBER})}
 
@@ -30,7 +32,8 @@ NODE = named("Node", record(LOAD, {
     "drain": nullable(record({"cause": choice("admin health_check launch_faults"),
                               "reason": nullable(TEXT)})),
     "silent_seconds": NUMBER, "isolation": choice("cgroup2 cgroup1 none"), "labels": WORDS,
-    "predicted_peak": R}))
+    "predicted_peak": R, "risk": nullable(NUMBER), "miss_rate": record({"cpus memory": nullable(NUMBER)}),
+    "forecasts": record({"cpus memory": INTEGER})}))
 
 QUEUE_SUMMARY: Fields = {
     "name": TEXT, "parent": nullable(TEXT), "leaf": FLAG, "state": choice("running stopped draining"),

@@ -127,9 +127,12 @@ def test_the_prometheus_example_makes_a_trace(replay):
 
 
 def test_both_cores_harvest_with_little_loss_in_a_closed_loop():
+    rows = [f"{time},{node},8,2,{32 << 30},{(24 if (node, time // 3600) == ('a', 6) else 6) << 30}\n"
+            for time in range(0, 9 * 3600, 300) for node in "ab"]
     result = subprocess.run([BUILD / "tests/bench/bench_closed_loop", "2", "8"], text=True,
-                            capture_output=True, input=HEADER + "".join(made_up_rows(9)))
+                            capture_output=True, input=HEADER + "".join(rows))
     assert result.returncode == 0, result.stdout + result.stderr
+    assert int(result.stdout.splitlines()[3].split()[4]) > 0, "the owner's growth evicts"
 
 
 def test_a_watching_node_lends_nothing_and_says_what_it_could_have(cluster):
