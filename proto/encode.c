@@ -67,8 +67,12 @@ static cJSON *encode_integer(int64_t value)
 
 static cJSON *encode_sentence(const char *text)
 {
-    AUTO_FREE char *escaped = text_is_utf8(text) ? NULL : text_printable(text);
-    return cJSON_CreateString(escaped ? escaped : text);
+    if (text_is_utf8(text))
+        return cJSON_CreateString(text);
+    AUTO_FREE char *escaped = text_printable(text);
+    char cut[DETAIL_SIZE]; /* Escapes can make it longer than the receiver keeps. */
+    text_copy(cut, sizeof cut, escaped);
+    return cJSON_CreateString(cut);
 }
 
 static cJSON *encode_bytes(const char *bytes, size_t length)

@@ -16,6 +16,8 @@ foreach(source ${sources})
 endforeach()
 
 if(SUBLET_FUZZ)
-    add_test(NAME fuzz COMMAND ${PROJECT_SOURCE_DIR}/tests/long/fuzz 8)
-    set_tests_properties(fuzz PROPERTIES ENVIRONMENT SUBLET_BUILD=${PROJECT_BINARY_DIR})
+    # A fixed seed and count, so that CI tries the same inputs each time.
+    add_test(NAME fuzz COMMAND ${PROJECT_SOURCE_DIR}/tests/long/fuzz 20)
+    set_tests_properties(fuzz PROPERTIES
+                         ENVIRONMENT "SUBLET_BUILD=${PROJECT_BINARY_DIR};SUBLET_FUZZ_RUNS=400")
 endif()
