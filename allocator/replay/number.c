@@ -32,8 +32,7 @@ static void judge_mark(const char *text, size_t whole_digits, size_t decimals, s
 static bool parse_short(const char *text, struct number *number)
 {
     const char *cursor = text, *mark = NULL;
-    uint64_t digits = 0;
-    double scale = 1;
+    uint64_t digits = 0, scale = 1;
     for (; is_digit(*cursor); cursor++)
         digits = 10 * digits + (uint64_t)(*cursor - '0');
     if (*cursor == '.' || *cursor == ',')
@@ -42,7 +41,7 @@ static bool parse_short(const char *text, struct number *number)
     ptrdiff_t count = cursor - text - (mark != NULL);
     if (*cursor || count == 0 || count > EXACT_DIGITS_MAX)
         return false;
-    *number = (struct number){.value = (double)digits / scale};
+    *number = (struct number){.value = (double)digits / (double)scale};
     if (mark)
         judge_mark(text, (size_t)(mark - text), (size_t)(cursor - mark - 1), number);
     return true;

@@ -15,7 +15,8 @@
 
 #define HEADER "time,node,cpu_capacity,cpu_used,memory_capacity,memory_used\n"
 
-static const struct node_description NODE = {.name = "n1", .capacity = {4000, 4096}};
+static const struct node_description NODE = {.name = "n1",
+                                             .capacity = {.cpu_milli = 4000, .memory_bytes = 4096}};
 
 static void rows_hold_peaks_and_the_files_stay_small(void **state)
 {

@@ -34,8 +34,8 @@ static void every_spelling_gives_the_same_rows(void **state)
         HEADER
         "1800000000000,a,8,1.234,\"2,048,000\",\"1,024\"\n# joined\n"
         "node,time,cpu_capacity,cpu_used,memory_capacity,memory_used\na,1800000300000,8,.5,2000KiB,1K,\n",
-        "time\tnode\tcpu_capacity\tcpu_used\tmemory_capacity\tmemory_used\n"
-        "1800000000\ta\t8\t1.234\t2048000\t1024\n1800000300\ta\t+8\t5e-1\t2048000\t1024\n",
+        ("time\tnode\tcpu_capacity\tcpu_used\tmemory_capacity\tmemory_used\n"
+         "1800000000\ta\t8\t1.234\t2048000\t1024\n1800000300\ta\t+8\t5e-1\t2048000\t1024\n"),
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         struct trace trace;
