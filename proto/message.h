@@ -91,6 +91,8 @@ struct report {
     struct usage owners_used;
     struct usage borrowers_used;
     struct usage outside_used; /* By processes that Sublet did not start, as far as it counts on this node. */
+    int64_t waiting_owners;    /* Those that are kept waiting for CPU within their request. */
+    int64_t awaited_cpu_milli; /* How much they wait for, together. */
     int64_t harvested_cpu_us;  /* Used by borrowers since the last report. */
     size_t usage_count;
     const struct attempt_usage *usages; /* Only those that changed noticeably, or all in a session's first. */

@@ -126,6 +126,8 @@ static const struct field report[] = {
     {"owners", FIELD_TUPLE, IN_MESSAGE(report.owners_used), .inner = usage},
     {"borrowers", FIELD_TUPLE, IN_MESSAGE(report.borrowers_used), .inner = usage},
     {"outside", FIELD_TUPLE, IN_MESSAGE(report.outside_used), .inner = usage},
+    {"waiting_owners", FIELD_MEASURE, IN_MESSAGE(report.waiting_owners), RANGE(0, LIST_MAX)},
+    {"awaited_cpu", FIELD_MEASURE, IN_MESSAGE(report.awaited_cpu_milli), RANGE(0, INT32_MAX)},
     {"harvested_us", FIELD_MEASURE, IN_MESSAGE(report.harvested_cpu_us), RANGE(0, JSON_INTEGER_MAX)},
     {"usages", FIELD_LIST, IN_MESSAGE(report.usages), COUNTED_BY(struct message, report.usage_count),
      RANGE(0, LIST_MAX), .inner = &usage_item},

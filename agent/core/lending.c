@@ -121,6 +121,18 @@ static int64_t memory_offer(const struct agent *agent, const struct charges *cha
     return admission_room(agent, outside.memory_bytes) - owners_bytes;
 }
 
+/* Waiting for more than it booked is no harm, and neither is waiting for a tenth of that. */
+static void count_if_waiting(const struct attempt *owner, struct report *figures)
+{
+    int64_t booked = owner->launch.request.cpu_milli;
+    int64_t awaited =
+        least(owner->recent_wait_milli, booked - most(owner->recent_cpu_milli, owner->used.cpu_milli));
+    if (10 * awaited <= booked)
+        return;
+    figures->waiting_owners++;
+    figures->awaited_cpu_milli += awaited;
+}
+
 struct report agent_figures(const struct agent *agent)
 {
     struct report figures = {.outside_used = agent_outside_on_node(agent, agent->sample.outside)};
@@ -131,6 +143,8 @@ struct report agent_figures(const struct agent *agent)
             (attempt->state == ATTEMPT_WAITING && attempt->launch.borrower))
             continue;
         add(attempt->launch.borrower ? &figures.borrowers_used : &figures.owners_used, attempt->used);
+        if (!attempt->launch.borrower)
+            count_if_waiting(attempt, &figures);
         charge(agent, attempt, &charges);
     }
 

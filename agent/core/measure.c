@@ -5,6 +5,7 @@
 enum {
     GROWTH_SMOOTHING_MS = 100,
     OUTSIDE_CPU_FADE_MS = 1000,
+    OWNER_WAIT_FADE_MS = 5000,
 };
 
 struct usage agent_outside_on_node(const struct agent *agent, struct usage outside)
@@ -69,6 +70,19 @@ static void measure_outside_memory(struct agent *agent, const struct agent_sampl
         agent->sample.orphaned_bytes = most(0, sample->pool_bytes - attempts);
 }
 
+static int64_t faded(int64_t recent_milli, int64_t added_us, int64_t window_ms)
+{
+    return (recent_milli * OWNER_WAIT_FADE_MS + added_us) / (OWNER_WAIT_FADE_MS + window_ms);
+}
+
+/* What it waited as a borrower was no harm, so a promoted one starts from nothing. */
+static void note_owner_wait(struct attempt *attempt, int64_t window_ms)
+{
+    attempt->recent_cpu_milli = faded(attempt->recent_cpu_milli, attempt->window_cpu_us, window_ms);
+    attempt->recent_wait_milli =
+        attempt->launch.borrower ? 0 : faded(attempt->recent_wait_milli, attempt->window_wait_us, window_ms);
+}
+
 static void close_cpu_window(struct agent *agent, const struct agent_sample *sample)
 {
     int64_t window_ms = agent->now_ms - agent->window.start_ms;
@@ -87,6 +101,7 @@ static void close_cpu_window(struct agent *agent, const struct agent_sample *sam
         int64_t ran_ms = least(window_ms, most(CPU_WINDOW_MS, agent->now_ms - attempt->started_ms));
         attempt->used.cpu_milli = attempt->window_cpu_us / ran_ms;
         agent_note_starving(agent, attempt, ran_ms);
+        note_owner_wait(attempt, ran_ms);
         attempt->window_cpu_us = 0;
         attempt->window_wait_us = 0;
     }

@@ -39,6 +39,7 @@ struct attempt {
     struct trend trends[LENT_KINDS];
     int64_t cpu_us, cpu_wait_us;
     int64_t window_cpu_us, window_wait_us;
+    int64_t recent_cpu_milli, recent_wait_milli; /* An owner's, smoothed. */
     int64_t peak_memory_bytes;
     int64_t killed_at_bytes;
     int64_t growing_until_ms; /* When it counts as steady, if it grows no more. */

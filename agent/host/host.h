@@ -143,8 +143,9 @@ struct host_container_sample {
     struct attempt_id id;
     bool measured;  /* False: it could not be read just now, and the figures are the previous ones. */
     int64_t cpu_us; /* Since it started. Never falls. */
-    int64_t
-        cpu_wait_us; /* Grows, no faster than the clock, while a borrower has a thread waiting for a CPU. */
+    /* Grows while a thread waits for a CPU: a borrower's no faster than the clock, and an owner's by up to
+     * its request in whole CPUs. */
+    int64_t cpu_wait_us;
     int64_t memory_bytes;
     int64_t peak_memory_bytes;
 };

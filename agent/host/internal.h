@@ -23,6 +23,7 @@ struct container {
 
     struct host_container_sample sample;
     int64_t sampled_us;
+    int64_t timed_us, timed_cpu_us; /* The clock, and its CPU time, when its threads were last read. */
     struct thread_times thread_times;
     struct tree_usage tree;
     size_t class_cursor;   /* Which of its processes to check next. */

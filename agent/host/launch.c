@@ -132,7 +132,7 @@ int host_launch(struct host *host, const struct host_launch *launch, const struc
         return err_set(err, -EEXIST, "container %s has been launched already", record_name(launch->id).text);
     struct record record = describe(host, launch);
     struct container *container = container_add(host, &record);
-    container->sampled_us = monotonic_us();
+    container->sampled_us = container->timed_us = monotonic_us();
     int rc = start(host, container, program, err);
     if (rc == 0) {
         class_count_owner(host, launch, 1);

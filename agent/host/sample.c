@@ -4,6 +4,7 @@
 #include "agent/host/internal.h"
 
 enum { CLASS_CHECKS_PER_SAMPLE_MAX = 128 }; /* Of one container's processes; the next sample goes on. */
+enum { OWNER_TIMING_INTERVAL_US = 900 * 1000, OWNER_TIMING_CPU_US = 10 * 1000 };
 
 static bool is_running(const struct container *container)
 {
@@ -69,7 +70,9 @@ static void count_wait(struct container *container, const pid_list *pids, int64_
     int64_t waited_us = (now.waited_ns - before.waited_ns) / 1000;
     if (now.runnable && before.runnable && now.ran_ns == before.ran_ns && now.ran_ns > 0)
         waited_us = elapsed_us;
-    container->sample.cpu_wait_us += MAX(0, MIN(waited_us, elapsed_us));
+    const struct host_launch *launch = &container->shown.launch;
+    int64_t cpus = launch->borrower ? 1 : (launch->request.cpu_milli + 999) / 1000;
+    container->sample.cpu_wait_us += MAX(0, MIN(waited_us, cpus * elapsed_us));
 }
 
 static void check_class(const struct host *host, struct container *container, const pid_list *pids)
@@ -85,17 +88,30 @@ static void check_class(const struct host *host, struct container *container, co
         container->class_checks_owed--;
 }
 
+/* Reading threads is dear, so an owner's are read about once a second, and not while it idles. */
+static bool owner_is_due(const struct container *container, int64_t now_us)
+{
+    return now_us - container->timed_us >= OWNER_TIMING_INTERVAL_US &&
+           container->sample.cpu_us - container->timed_cpu_us >= OWNER_TIMING_CPU_US;
+}
+
 static void look_at_processes(const struct host *host, struct container *container, pid_list *pids,
                               int64_t now_us)
 {
     bool borrower = container->shown.launch.borrower;
-    if (is_running(container) && (borrower || container->class_checks_owed > 0)) {
-        cgroup_list(&container->record.cgroup, pids);
-        if (borrower)
-            count_wait(container, pids, container->sampled_us ? now_us - container->sampled_us : 0);
-        check_class(host, container, pids);
-    }
+    bool timed = borrower || owner_is_due(container, now_us);
+    bool checked = borrower || container->class_checks_owed > 0;
     container->sampled_us = now_us;
+    if (!is_running(container) || (!timed && !checked))
+        return;
+    cgroup_list(&container->record.cgroup, pids);
+    if (timed) {
+        count_wait(container, pids, container->timed_us ? now_us - container->timed_us : 0);
+        container->timed_us = now_us;
+        container->timed_cpu_us = container->sample.cpu_us;
+    }
+    if (checked)
+        check_class(host, container, pids);
 }
 
 static int read_pool_memory(const struct host *host, struct host_memory *memory, struct err *err)

@@ -78,9 +78,30 @@ static void starving_is_said_once_it_outlasts_the_useful_run_and_never_of_a_slee
     world_destroy(world);
 }
 
+static void an_owner_counts_as_waiting_only_within_its_request(void **state)
+{
+    (void)state;
+    struct world *world = world_start(world_create(2, 4 * GIB));
+    struct process *process = world_launch(world, owner(1, 2000, MIB), 8000, MIB);
+    world_run(world, 30 * SECOND);
+    assert_true(process->wait_us > 0);
+    assert_int_equal(world->report.waiting_owners, 0);
+
+    world->outside.cpu_milli = 8000;
+    world_run(world, 30 * SECOND);
+    assert_int_equal(world->report.waiting_owners, 1);
+    assert_between(world->report.awaited_cpu_milli, 201, 2000 - process->cpu_milli + 10);
+
+    process->wants.cpu_milli = 0;
+    world_run(world, 30 * SECOND);
+    assert_int_equal(world->report.waiting_owners, 0);
+    world_destroy(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_owner_counts_as_waiting_only_within_its_request),
         cmocka_unit_test(a_squeezed_outside_process_gets_its_cpu_back_and_returns_it),
         cmocka_unit_test(borrowers_fill_a_slice_and_stay_inside_it),
         cmocka_unit_test(starving_is_said_once_it_outlasts_the_useful_run_and_never_of_a_sleeper),
