@@ -72,7 +72,7 @@ endfunction()
 
 foreach(folder shared shared/service proto agent/core agent/host agent/host/shim agent/host/spawner agent/daemon
                allocator/core allocator/config allocator/store allocator/api allocator/daemon allocator/cli
-               allocator/cli/tls allocator/openapi allocator/replay)
+               allocator/cli/tls allocator/openapi allocator/web allocator/replay)
     add_subdirectory(${folder})
 endforeach()
 

@@ -1,1 +1,2 @@
-sublet_library(allocator_api allocator_core allocator_openapi allocator_store proto PkgConfig::microhttpd PkgConfig::gnutls)
+sublet_library(allocator_api allocator_core allocator_openapi allocator_store allocator_web proto
+               PkgConfig::microhttpd PkgConfig::gnutls)

@@ -37,11 +37,20 @@ void route_list_events(struct request *request)
     if (!query_page(request, &page) || !query_integer(request, "job", 1, INT64_MAX, &job_id) ||
         !query_wait(request, &wait_ms) || (job_id && !job_read(request, (uint64_t)job_id, &job)))
         return;
+    unsigned lending = 0;
+    if (!query_choices(request, "about", (const char *const[]){"lending"}, 1, &lending))
+        return;
+    if (lending && job_id) {
+        reply_error(request, ERROR_INVALID_QUERY, "give either 'about' or 'job', not both");
+        return;
+    }
     int64_t left_ms = waiting_time_left(request, wait_ms);
     bool looks_back = page.newest_first && page.after; /* No new event can appear on such a page. */
     stored_event_list events = {0};
     struct err err;
-    if (store_list_events(request->api->store, (uint64_t)job_id, page, &events, &err) < 0)
+    int rc = lending ? store_list_lending_events(request->api->store, page, &events, &err)
+                     : store_list_events(request->api->store, (uint64_t)job_id, page, &events, &err);
+    if (rc < 0)
         reply_read_failed(request, &err);
     else if (events.count > 0 || left_ms == 0 || looks_back)
         reply_events(request, &events, page.limit - 1);

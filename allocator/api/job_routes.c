@@ -29,14 +29,15 @@ static void reply_if_rendered(struct request *request, bool rendered, cJSON *bod
         cJSON_Delete(body);
 }
 
-static bool render_jobs(struct request *request, cJSON *body, const stored_job_list *jobs, size_t limit)
+static bool render_jobs(struct request *request, cJSON *body, const stored_job_list *jobs, size_t limit,
+                        uint64_t resume_after)
 {
     cJSON *array = cJSON_AddArrayToObject(body, "jobs");
     size_t shown = 0, program_bytes = 0;
     for (; shown < jobs->count && shown < limit && program_bytes < PAGE_PROGRAM_BYTES_MAX; shown++)
         if (!job_render_summary(request, render_element(array), &jobs->items[shown], &program_bytes))
             return false;
-    render_id(body, "next", shown < jobs->count ? jobs->items[shown - 1].record.id : 0);
+    render_id(body, "next", shown < jobs->count ? jobs->items[shown - 1].record.id : resume_after);
     return true;
 }
 
@@ -49,11 +50,16 @@ void route_list_jobs(struct request *request)
         return;
     stored_job_list jobs = {0};
     struct err err;
-    if (store_list_jobs(request->api->store, filter, page, &jobs, &err) < 0) {
+    struct store *store = request->api->store;
+    const char *text = query_text(request, "search");
+    uint64_t resume_after = 0;
+    int rc = text ? store_search_jobs(store, text, filter, page, &jobs, &resume_after, &err)
+                  : store_list_jobs(store, filter, page, &jobs, &err);
+    if (rc < 0) {
         reply_read_failed(request, &err);
     } else {
         cJSON *body = cJSON_CreateObject();
-        reply_if_rendered(request, render_jobs(request, body, &jobs, page.limit - 1), body);
+        reply_if_rendered(request, render_jobs(request, body, &jobs, page.limit - 1, resume_after), body);
     }
     ARRAY_FREE(&jobs);
 }

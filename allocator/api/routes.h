@@ -25,6 +25,7 @@ bool routes_find(struct request *request, const char *method, const char *path);
 request_step route_health, route_status, route_list_nodes, route_get_node;
 request_step route_drain_node, route_resume_node, route_remove_node;
 request_step route_list_queues, route_get_queue, route_reload;
+request_step route_dashboard, route_dashboard_file, route_history, route_node_map;
 request_step route_get_headroom;
 request_step route_metrics, route_openapi;
 request_step route_yarn_info, route_yarn_metrics, route_yarn_scheduler;

@@ -75,6 +75,9 @@ static void render_load(cJSON *object, const struct resource_names *names, const
     render_watch(object, names, &load->watch);
     render_class(object, "guaranteed", names, &load->guaranteed);
     render_class(object, "opportunistic", names, &load->opportunistic);
+    cJSON *waiting = cJSON_AddObjectToObject(object, "waiting_owners");
+    render_count(waiting, "containers", (uint64_t)load->waiting_owners);
+    render_number(waiting, "cpus", true, (double)load->awaited_cpu_milli / 1000);
     cJSON *ratios = cJSON_AddObjectToObject(object, "oversubscription");
     render_number(ratios, "cpus", true, oversubscription(load, RESOURCE_CPU));
     render_number(ratios, "memory", true, oversubscription(load, RESOURCE_MEMORY));
@@ -138,6 +141,8 @@ static void render_totals(cJSON *parent, const struct totals_record *totals)
     render_count(object, "promotions", totals->promotions);
     render_count(object, "demotions", totals->demotions);
     render_count(object, "evictions", totals->evictions);
+    render_count(object, "owners_killed", totals->owners_killed);
+    render_time(object, "owner_last_killed_at", totals->owner_killed_ms);
     render_number(object, "harvested_cpu_seconds", true, (double)totals->harvested_cpu_us / 1e6);
     render_number(object, "wasted_cpu_seconds", true, (double)totals->wasted_cpu_us / 1e6);
 }

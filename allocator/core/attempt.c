@@ -158,6 +158,10 @@ void container_ended(struct cluster *cluster, struct container *container, const
     container->used = (struct usage){0};
     record->end = *end;
     record->ended_ms = cluster->now.wall_ms;
+    if (end->reason == END_EVICTED && !record->borrower && record->stopping == END_NONE) {
+        cluster->totals.owners_killed++;
+        cluster->totals.owner_killed_ms = cluster->now.wall_ms;
+    }
     record->stopping = END_NONE;
     if (outcome == STATE_CANCELLED)
         record->end.reason = END_CANCELLED;

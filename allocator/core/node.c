@@ -231,6 +231,8 @@ static void count_in_cluster(struct cluster *cluster, const struct node *node, i
     usage_add_times(&sum->opportunistic.used, load->opportunistic.used, sign);
     usage_add_times(&sum->outside_used, load->outside_used, sign);
     watch_add_times(&sum->watch, &load->watch, sign);
+    sum->waiting_owners += sign * load->waiting_owners;
+    sum->awaited_cpu_milli += sign * load->awaited_cpu_milli;
 }
 
 static void recount(struct node *node)
@@ -247,6 +249,8 @@ static void recount(struct node *node)
         load->opportunistic.used = node->report.borrowers_used;
     load->outside_used = node->report.outside_used;
     load->watch = watched(node);
+    load->waiting_owners = load->guaranteed.containers ? node->report.waiting_owners : 0;
+    load->awaited_cpu_milli = load->guaranteed.containers ? node->report.awaited_cpu_milli : 0;
     load->lendable = node->counted_free = none;
     if (!node_is_open(node))
         return;

@@ -167,6 +167,8 @@ struct totals_record {
     int64_t backup_ms;            /* When this copy was taken, until an allocator has started from it. */
     uint64_t last_doubted_job_id; /* The backup's last, until its jobs are reconciled with the nodes. */
     uint64_t promotions, demotions, evictions;
+    uint64_t owners_killed;   /* Evictions that hit an owner: the kernel took memory that was its own. */
+    int64_t owner_killed_ms;  /* When the last of them did. */
     int64_t harvested_cpu_us; /* All that borrowers used. */
     int64_t wasted_cpu_us;    /* Used by attempts that were evicted. */
 };

@@ -26,6 +26,7 @@ struct load_view {
     struct class_view guaranteed, opportunistic;
     struct usage outside_used;
     struct watch_view watch;
+    int64_t waiting_owners, awaited_cpu_milli; /* As in a report. */
 };
 
 struct status_view {

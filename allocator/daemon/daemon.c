@@ -10,6 +10,7 @@
 #include "allocator/core/view.h"
 #include "allocator/daemon/agents.h"
 #include "allocator/daemon/state_folder.h"
+#include "allocator/store/samples.h"
 #include "proto/address.h"
 #include "shared/log.h"
 #include "shared/service/service.h"
@@ -32,7 +33,7 @@ struct daemon {
 
     uv_prepare_t turn;
     uv_idle_t stay_awake; /* While it is active, the loop polls without sleeping. */
-    uv_timer_t tick, watchdog;
+    uv_timer_t tick, sampler, watchdog;
     uv_signal_t signals[COUNT_OF(handled_signals)];
 
     enum { SERVING, COMMITTING_LAST, READY_TO_CLOSE, CLOSED } phase;
@@ -88,6 +89,7 @@ static void close_all(struct daemon *daemon)
     uv_close((uv_handle_t *)&daemon->turn, NULL);
     uv_close((uv_handle_t *)&daemon->stay_awake, NULL);
     uv_close((uv_handle_t *)&daemon->tick, NULL);
+    uv_close((uv_handle_t *)&daemon->sampler, NULL);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
 }
@@ -135,6 +137,12 @@ static void configure_api(struct daemon *daemon, const struct allocator_config *
     if (strcmp(daemon->tls_certificate, config->tls_certificate) != 0 ||
         strcmp(daemon->tls_key, config->tls_key) != 0)
         log_warning("tls_certificate and tls_key change only at a restart");
+}
+
+static void on_sample_due(uv_timer_t *sampler)
+{
+    struct daemon *daemon = sampler->data;
+    store_take_sample(daemon->store, time_now().wall_ms / 1000);
 }
 
 static int configure(struct daemon *daemon, struct err *err)
@@ -222,7 +230,8 @@ static void start_handles(struct daemon *daemon)
     uv_prepare_init(&daemon->loop, &daemon->turn);
     uv_idle_init(&daemon->loop, &daemon->stay_awake);
     uv_timer_init(&daemon->loop, &daemon->tick);
-    daemon->turn.data = daemon->tick.data = daemon;
+    uv_timer_init(&daemon->loop, &daemon->sampler);
+    daemon->turn.data = daemon->tick.data = daemon->sampler.data = daemon;
     uv_prepare_start(&daemon->turn, on_turn);
     uv_timer_start(&daemon->tick, on_tick, TICK_INTERVAL_MS, TICK_INTERVAL_MS);
     for (size_t i = 0; i < COUNT_OF(daemon->signals); i++) {
@@ -278,6 +287,11 @@ static int start_services(struct daemon *daemon, struct err *err)
     view_status(daemon->cluster, &status);
     if (status.totals.last_doubted_job_id)
         log_warning("starting from a backup: its jobs wait until every node is back, lost or removed");
+
+    /* The first sample waits an interval too, so that the nodes have reported again. */
+    uint64_t interval_ms = (uint64_t)SAMPLE_INTERVAL_S * 1000;
+    uv_update_time(&daemon->loop);
+    uv_timer_start(&daemon->sampler, on_sample_due, interval_ms, interval_ms);
 
     /* The link goes first: it raises the limit on open files, and its launches precede HTTP's answers. */
     struct api_host host = {.context = daemon,

@@ -40,13 +40,17 @@ ORDERED: Fields = {**PAGE, "order": choice("oldest newest")}
 FILTERED: Fields = {**ORDERED, "state user queue": TEXT}
 WAIT: Fields = {"wait": {**NUMBER, "description": "Seconds to wait for news"}}
 
+route("getDashboard GET /", "The dashboard", TEXT, media="text/html")
+route("getDashboardFile GET /web/{name}", "A script, style sheet or icon of the dashboard", TEXT, media="*/*")
 route("getHealth GET /healthz", "Whether the allocator answers", record({"status": choice("ok")}))
 route("getOpenApi GET /openapi.json", "This document", {"type": "object"})
 route("getMetrics GET /metrics", "Prometheus's metrics", TEXT, media="text/plain")
 route("getStatus GET /v1/status", "The cluster's totals", s.STATUS)
 route("getStatusAlias GET /status", "The same as /v1/status", s.STATUS)
+route("getHistory GET /v1/history", "The totals over time", s.HISTORY, {"span": INTEGER})
 
 route("listNodes GET /v1/nodes", "List the nodes", page("nodes", s.NODE), PAGE)
+route("getNodeMap GET /v1/node-map", "Every node in brief", s.NODE_MAP)
 route("getNode GET /v1/nodes/{name}", "One node", s.NODE)
 route("drainNode POST /v1/nodes/{name}/drain", "Drain a node", s.NODE, body=request({"reason?": TEXT}))
 route("resumeNode POST /v1/nodes/{name}/resume", "Put a node back in service", s.NODE)
@@ -60,7 +64,7 @@ route("getHeadroom GET /v1/headroom", "What a user could get now. A countable re
       s.HEADROOM, {"user queue require after": TEXT, "reservation": ID, "cpus memory_mib": NUMBER, **WAIT})
 
 route("submitJob POST /v1/jobs", "Submit a job", s.JOB, body=s.SUBMISSION, status=201, idempotent=True)
-route("listJobs GET /v1/jobs", "List the jobs", page("jobs", s.LISTED_JOB), FILTERED)
+route("listJobs GET /v1/jobs", "List the jobs", page("jobs", s.LISTED_JOB), {**FILTERED, "search": TEXT})
 route("getJob GET /v1/jobs/{id}", "One job", s.JOB, {**PAGE, **WAIT, "version": TEXT})
 route("cancelJob DELETE /v1/jobs/{id}", "Cancel a job", s.JOB)
 route("getWhy GET /v1/jobs/{id}/why", "Why a job waits", s.WHY)
@@ -83,7 +87,7 @@ route("changeReservation PUT /v1/reservations/{id}", "Change a booking", s.RESER
 route("deleteReservation DELETE /v1/reservations/{id}", "Delete a booking", s.RESERVATION)
 
 route("listEvents GET /v1/events", "What happened, and why", page("events", s.EVENT),
-      {**ORDERED, **WAIT, "job": ID})
+      {**ORDERED, **WAIT, "job": ID, "about": choice("lending")})
 
 route("createToken POST /v1/tokens", "Make a token", s.TOKEN, status=201,
       body=request({"user?": TEXT, "admin?": FLAG, "expires_in_s?": INTEGER}))

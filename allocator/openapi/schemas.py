@@ -25,6 +25,7 @@ LOAD: Fields = {
     "watch": nullable(record({"nodes harvestable_memory_mib_seconds": INTEGER, "lendable mean_lendable": R,
                               "watched_seconds harvestable_cpu_seconds": NUMBER})),
     "guaranteed opportunistic": named("ClassLoad", record({"containers": INTEGER, "allocated used": R})),
+    "waiting_owners": record({"containers": INTEGER, "cpus": NUMBER}),
     "oversubscription": record({"cpus memory": NUMBER})}
 
 NODE = named("Node", record(LOAD, {
@@ -53,9 +54,16 @@ QUEUE = named("Queue", record(QUEUE_SUMMARY, {
 STATUS = named("Status", record(LOAD, {
     "version": TEXT, "node_counts": record({"ready draining lost": INTEGER}), "silent_nodes": INTEGER,
     "pending": record({"containers": INTEGER, "requested": R}),
-    "totals": record({"promotions demotions evictions": INTEGER,
+    "totals": record({"promotions demotions evictions owners_killed": INTEGER,
+                      "owner_last_killed_at": nullable(TIME),
                       "harvested_cpu_seconds wasted_cpu_seconds": NUMBER}),
     "queues": array(named("QueueSummary", record(QUEUE_SUMMARY))), "nodes": array(NODE)}))
+
+HISTORY = named("History", record({
+    "now": TIME, "step_s": INTEGER,
+    "points": array(record({"time": TIME, "capacity booked owners borrowers outside": R}))}))
+
+NODE_MAP = named("NodeMap", record({"columns": WORDS, "nodes": array(array({"oneOf": [TEXT, INTEGER]}))}))
 
 HEADROOM = named("Headroom", record({
     "queue version": TEXT, "reservation": nullable(ID), "user": nullable(TEXT), "share": NUMBER,

@@ -8,7 +8,7 @@ bool group_has_rows(const struct group *group)
     return group->prune_ms || effects->nodes.count || effects->reservations.count || effects->jobs.count ||
            effects->batches.count || effects->containers.count || effects->ended_attempts.count ||
            effects->events.count || effects->totals_changed || group->submissions.count ||
-           group->programs.count || group->token_changes.count;
+           group->programs.count || group->token_changes.count || group->sample.time_s;
 }
 
 static int write_containers(struct database *database, const struct effects *effects, struct err *err)
@@ -51,6 +51,8 @@ static int write_group(struct database *database, const struct group *group, str
         rc = program_write(database, &group->programs.items[i], err);
     for (size_t i = 0; rc == 0 && i < group->token_changes.count; i++)
         rc = token_change_write(database, &group->token_changes.items[i], err);
+    if (rc == 0 && group->sample.time_s)
+        rc = sample_write(database, &group->sample, err);
     return rc;
 }
 

@@ -155,6 +155,16 @@ int store_list_attempts(struct store *store, uint64_t job, uint32_t index, struc
     return query_close(&query, err);
 }
 
+static int read_events(struct query query, stored_event_list *out, struct err *err)
+{
+    while (query_next(&query)) {
+        struct stored_event *event = ARRAY_ADD(out);
+        event->id = column_id(&query);
+        row_read_event(&query, &event->record);
+    }
+    return query_close(&query, err);
+}
+
 int store_list_events(struct store *store, uint64_t job, struct page page, stored_event_list *out,
                       struct err *err)
 {
@@ -163,10 +173,15 @@ int store_list_events(struct store *store, uint64_t job, struct page page, store
         PAGE_QUERIES("SELECT id, " EVENT_COLUMNS " FROM events WHERE job = ? AND", "id");
     struct query query = job ? QUERY(&store->reader, own[page.newest_first], sql_id(job), PAGE_VALUES(page))
                              : QUERY(&store->reader, all[page.newest_first], PAGE_VALUES(page));
-    while (query_next(&query)) {
-        struct stored_event *event = ARRAY_ADD(out);
-        event->id = column_id(&query);
-        row_read_event(&query, &event->record);
-    }
-    return query_close(&query, err);
+    return read_events(query, out, err);
+}
+
+int store_list_lending_events(struct store *store, struct page page, stored_event_list *out, struct err *err)
+{
+    /* A partial index serves only a query that repeats its condition. */
+    static const char *const sql[] =
+        PAGE_QUERIES("SELECT id, " EVENT_COLUMNS " FROM events INDEXED BY events_of_lending"
+                     " WHERE kind IN ('promoted', 'demoted', 'evicted') AND",
+                     "id");
+    return read_events(QUERY(&store->reader, sql[page.newest_first], PAGE_VALUES(page)), out, err);
 }

@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "allocator/store/database.h"
+#include "allocator/store/samples.h"
 #include "allocator/store/store.h"
 
 enum { TOKEN_HASH_SIZE = 32 };
@@ -48,6 +49,7 @@ struct group {
     ARRAY(struct new_submission *) submissions;
     ARRAY(struct new_program) programs;
     ARRAY(struct token_change) token_changes;
+    struct sample sample; /* Time 0: none. */
 };
 
 enum commit_phase { COMMIT_IDLE, COMMIT_WRITING, COMMIT_AWAITING_RETRY };
@@ -123,5 +125,7 @@ int reservations_restore(struct database *database, struct cluster *cluster, str
 
 int prune_write(struct database *database, const struct retention *retention, int64_t now_ms, bool *more,
                 struct err *err);
+
+int sample_write(struct database *database, const struct sample *sample, struct err *err);
 
 int restore_cluster(struct database *database, struct cluster *cluster, struct err *err);

@@ -31,16 +31,19 @@ void row_read_totals(struct query *query, struct totals_record *out)
     out->promotions = column_id(query);
     out->demotions = column_id(query);
     out->evictions = column_id(query);
+    out->owners_killed = column_id(query);
+    out->owner_killed_ms = column_integer(query);
     out->harvested_cpu_us = column_integer(query);
     out->wasted_cpu_us = column_integer(query);
 }
 
 int row_write_totals(struct database *database, const struct totals_record *totals, struct err *err)
 {
-    static const char sql[] = "REPLACE INTO totals (id, " TOTALS_COLUMNS ") VALUES (1,?,?,?,?,?,?,?,?,?)";
+    static const char sql[] = "REPLACE INTO totals (id, " TOTALS_COLUMNS ") VALUES (1,?,?,?,?,?,?,?,?,?,?,?)";
     return query_run(QUERY(database, sql, sql_id(totals->last_job_id), sql_id(totals->last_reservation_id),
                            sql_integer(totals->backup_ms), sql_id(totals->last_doubted_job_id),
                            sql_id(totals->promotions), sql_id(totals->demotions), sql_id(totals->evictions),
+                           sql_id(totals->owners_killed), sql_integer(totals->owner_killed_ms),
                            sql_integer(totals->harvested_cpu_us), sql_integer(totals->wasted_cpu_us)),
                      err);
 }

@@ -7,7 +7,7 @@
 #define SPEC_COLUMNS "cpu_milli, memory_bytes, countables"
 #define TOTALS_COLUMNS                                                  \
     "last_job_id, last_reservation_id, backup_ms, last_doubted_job_id," \
-    "promotions, demotions, evictions, harvested_cpu_us, wasted_cpu_us"
+    "promotions, demotions, evictions, owners_killed, owner_killed_ms, harvested_cpu_us, wasted_cpu_us"
 #define NODE_COLUMNS                                                                                         \
     "name, public_key, state, version, epoch, " SPEC_COLUMNS ", labels, isolation, lend, max_ratio_percent," \
     "drained_by, drain_reason"

@@ -84,6 +84,13 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (reservation, position)) WITHOUT ROWID;"
     "CREATE TABLE slots (reservation INTEGER NOT NULL, position INTEGER NOT NULL, stage INTEGER NOT NULL,"
     "  count INTEGER NOT NULL, start_s INTEGER NOT NULL, PRIMARY KEY (reservation, position)) WITHOUT ROWID;",
+
+    "ALTER TABLE totals ADD COLUMN owners_killed INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE totals ADD COLUMN owner_killed_ms INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX events_of_lending ON events (id) WHERE kind IN ('promoted', 'demoted', 'evicted');"
+    "CREATE TABLE samples (step_s INTEGER NOT NULL, time_s INTEGER NOT NULL, series TEXT NOT NULL,"
+    "  count INTEGER NOT NULL, cpu_milli_sum INTEGER NOT NULL, memory_mib_sum INTEGER NOT NULL,"
+    "  PRIMARY KEY (step_s, time_s, series)) WITHOUT ROWID;",
 };
 
 enum { SCHEMA_VERSION = COUNT_OF(migrations) };

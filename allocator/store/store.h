@@ -15,6 +15,7 @@ enum {
     JOB_NAME_SIZE = 256,
     IDEMPOTENCY_KEY_SIZE = 256,
     REQUEST_DIGEST_SIZE = 32,
+    SEARCHED_JOBS_MAX = 10000,
     TOKEN_SECRET_SIZE = 72, /* As text, with its NUL. */
 };
 
@@ -141,6 +142,10 @@ typedef ARRAY(struct stored_token) stored_token_list;
 int store_read_job(struct store *store, uint64_t job, struct stored_job *out, struct err *err);
 int store_list_jobs(struct store *store, struct job_filter filter, struct page page, stored_job_list *out,
                     struct err *err);
+/* Those whose id is `text`, or whose name, user or queue has it in any case. It gives up after
+ * SEARCHED_JOBS_MAX jobs, and then sets *resume_after to the last that it saw, and otherwise to 0. */
+int store_search_jobs(struct store *store, const char *text, struct job_filter filter, struct page page,
+                      stored_job_list *out, uint64_t *resume_after, struct err *err);
 
 /* What the container with this index runs. The caller passes it to store_program_free. */
 int store_read_program(struct store *store, uint64_t job, uint32_t index, struct program *out,
@@ -162,6 +167,8 @@ int store_list_attempts(struct store *store, uint64_t job, uint32_t index, struc
 /* `job` 0: those of every job and node. */
 int store_list_events(struct store *store, uint64_t job, struct page page, stored_event_list *out,
                       struct err *err);
+/* Promotions, demotions and evictions. */
+int store_list_lending_events(struct store *store, struct page page, stored_event_list *out, struct err *err);
 
 /* Reservations, also those that are over. */
 

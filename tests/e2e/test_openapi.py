@@ -123,7 +123,8 @@ def test_real_answers_match_it(bare_cluster, document, jsonschema):
         response = components["responses"]["Error"] if status else responses[str(answer.status)]
         media = answer.headers.get_content_type()
         value = answer.json if media == "application/json" else answer.body.decode()
-        validate(value, response["content"][media]["schema"], f"The answer to {route}")
+        content = response["content"]
+        validate(value, content["*/*" if "*/*" in content else media]["schema"], f"The answer to {route}")
         succeeded.update([] if status else [route])
         return value
 
@@ -157,6 +158,7 @@ def test_real_answers_match_it(bare_cluster, document, jsonschema):
     token = call("POST /v1/tokens", body={"expires_in_s": 600})["id"]
     call("POST /v1/nodes/*/drain", "n1", body={"reason": "fans"})
     read_all()
+    call("GET /web/*", "main.js")
     call("GET /v1/nodes/*", "n1")
     call("GET /ws/v1/cluster/nodes/*", "n1")
     call("GET /ws/v1/cluster/apps/*", call("GET /ws/v1/cluster/apps")["apps"]["app"][0]["id"])

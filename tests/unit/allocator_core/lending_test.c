@@ -179,6 +179,20 @@ static void test_a_job_that_must_not_rerun_fails_when_evicted(void **state)
     assert_place(world, job, "failed");
 }
 
+static void test_only_an_evicted_owner_counts_as_killed(void **state)
+{
+    struct world *world = *state;
+    add_node(world, "n1", "cpus=8,memory=8G");
+    lend(world, "n1", "cpus=8,memory=7G");
+    end_container(world, SUBMIT(world, "cpus=1,memory=1G", .class = CLASS_OPPORTUNISTIC), 0, END_EVICTED,
+                  137);
+    end_container(world, SUBMIT(world, "cpus=1,memory=1G"), 0, END_OUT_OF_MEMORY, 137);
+    assert_int_equal(world->cluster->totals.owners_killed, 0);
+    end_container(world, SUBMIT(world, "cpus=1,memory=1G"), 0, END_EVICTED, 137);
+    assert_int_equal(world->cluster->totals.owners_killed, 1);
+    assert_int_equal(world->cluster->totals.owner_killed_ms, world->cluster->now.wall_ms);
+}
+
 static void test_a_starved_borrower_moves_only_if_another_node_can_run_it(void **state)
 {
     struct world *world = *state;
@@ -210,6 +224,7 @@ int main(void)
         WORLD_TEST(test_an_owner_goes_where_no_borrower_has_its_gpu),
         WORLD_TEST(test_repeated_evictions_back_off_but_fail_nothing),
         WORLD_TEST(test_a_job_that_must_not_rerun_fails_when_evicted),
+        WORLD_TEST(test_only_an_evicted_owner_counts_as_killed),
         WORLD_TEST(test_a_starved_borrower_moves_only_if_another_node_can_run_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,17 @@
+# Writes files.c, which defines files.h's table from the list FILES.
+set(type.html "text/html; charset=utf-8")
+set(type.css "text/css; charset=utf-8")
+set(type.js "text/javascript; charset=utf-8")
+set(type.svg "image/svg+xml")
+
+foreach(path IN LISTS FILES)
+    get_filename_component(name "${path}" NAME)
+    get_filename_component(extension "${path}" LAST_EXT)
+    string(MAKE_C_IDENTIFIER "${name}" array)
+    file(SHA1 "${path}" digest)
+    file(READ "${path}" digits HEX)
+    string(REGEX REPLACE ".." "\\\\x\\0" bytes "${digits}")
+    string(APPEND arrays "static const char ${array}[] = \"${bytes}\";\n")
+    string(APPEND rows "    {\"${name}\", \"${type${extension}}\", \"\\\"${digest}\\\"\", ${array}, sizeof ${array} - 1},\n")
+endforeach()
+file(WRITE files.c "#include \"allocator/web/files.h\"\n${arrays}const struct web_file web_files[] = {\n${rows}    {0},\n};\n")
