@@ -287,6 +287,13 @@ static const struct queue *first_donor_queue(const struct asker *asker, bool owe
     return first;
 }
 
+bool lane_is_owed(const struct lane *lane)
+{
+    const struct queue *queue = lane->member->queue;
+    struct resources left = resources_excess(&queue->guarantee, &queue->taken[LINE_OWN]);
+    return resources_fit(lane_request(lane), &left);
+}
+
 static bool search_other_queues(struct plan *plan, struct node *gathered_on)
 {
     const struct lane *lane = plan->asker.lane;
@@ -294,8 +301,7 @@ static bool search_other_queues(struct plan *plan, struct node *gathered_on)
     for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++)
         if (lane_request(lane)->of[kind] > 0 && queue->guarantee.of[kind] == 0)
             return false;
-    struct resources left = resources_excess(&queue->guarantee, &queue->taken[LINE_OWN]);
-    bool owed = resources_fit(lane_request(lane), &left);
+    bool owed = lane_is_owed(lane);
     struct shape *shape = lane->shape;
     uint64_t walk = plan->asker.cluster->walk_serial;
     if (shape->no_victims.walk == walk && shape->no_victims.parent == queue->parent &&

@@ -3,6 +3,9 @@
 
 #include "allocator/core/model.h"
 
+/* Whether one more of its containers fits in what is left of its queue's guarantee. */
+bool lane_is_owed(const struct lane *lane);
+
 /* For a lane whose head cannot be placed. Frees enough on one node, and under every limit, and returns that
  * node; or changes nothing and returns NULL. Victims come from its own queue, or else from cluster->donors.
  * `gathered_on` is where the lane was gathering, if anywhere. */

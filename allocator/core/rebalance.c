@@ -99,9 +99,10 @@ static void survey_askers(struct cluster *cluster, struct survey *survey)
 
 static bool serve_by_preempting(struct cluster *cluster, struct lane *lane, bool within_queue)
 {
-    /* Each rule of preemption settles by itself, but with several resources they can undo each other. */
+    /* Each rule of preemption settles by itself, but with several resources they can undo each other.
+     * Taking what is owed only ever lessens a debt, so it cannot keep a circle going. */
     const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
-    if (head && cluster->now.monotonic_ms < head->preempt_after_ms)
+    if (head && cluster->now.monotonic_ms < head->preempt_after_ms && (within_queue || !lane_is_owed(lane)))
         return false;
     struct node *former = lane->gather_node;
     struct resources gathered = lane->gathered;

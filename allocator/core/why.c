@@ -8,6 +8,7 @@
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
 #include "allocator/core/plan.h"
+#include "allocator/core/preempt.h"
 #include "allocator/core/queue.h"
 #include "allocator/core/recovery.h"
 #include "shared/units.h"
@@ -238,7 +239,7 @@ static void explain_standing(struct explanation *why, const struct batch *batch)
                    amounts(why, &member->taken[LINE_OWN]).text, queue->name, amounts(why, &limit).text);
     const struct batch *head = lane_head(batch->lane, LINE_OWN);
     const struct container *first = head ? batch_head(head, LINE_OWN) : NULL;
-    if (first && first->preempt_after_ms > why->cluster->now.monotonic_ms)
+    if (first && first->preempt_after_ms > why->cluster->now.monotonic_ms && !lane_is_owed(batch->lane))
         add_reason(why, "preemption_paused",
                    "It keeps its place for free room, and may preempt again after that.",
                    "room that was won for it was taken back at once, so it demotes nobody for %s",
