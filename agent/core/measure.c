@@ -4,7 +4,6 @@
 
 enum {
     GROWTH_SMOOTHING_MS = 100,
-    OUTSIDE_CPU_FADE_MS = 1000,
     OWNER_WAIT_FADE_MS = 5000,
 };
 
@@ -83,6 +82,16 @@ static void note_owner_wait(struct attempt *attempt, int64_t window_ms)
         attempt->launch.borrower ? 0 : faded(attempt->recent_wait_milli, attempt->window_wait_us, window_ms);
 }
 
+/* The peak of a few windows bridges an outside process's pauses, and is gone soon after the process. */
+static void note_outside_cpu(struct agent *agent)
+{
+    int64_t *windows = agent->outside_cpu_windows_milli;
+    memmove(windows + 1, windows, (OUTSIDE_CPU_WINDOWS - 1) * sizeof *windows);
+    agent->outside_recent_cpu_milli = windows[0] = agent->sample.outside.cpu_milli;
+    for (size_t i = 1; i < OUTSIDE_CPU_WINDOWS; i++)
+        agent->outside_recent_cpu_milli = most(agent->outside_recent_cpu_milli, windows[i]);
+}
+
 static void close_cpu_window(struct agent *agent, const struct agent_sample *sample)
 {
     int64_t window_ms = agent->now_ms - agent->window.start_ms;
@@ -91,9 +100,7 @@ static void close_cpu_window(struct agent *agent, const struct agent_sample *sam
     /* Counters jump when CPUs come and go. Such a window says nothing about the outside. */
     if (busy_us >= 0 && outside <= 2 * agent->sample.host.cpu_milli)
         agent->sample.outside.cpu_milli = least(most(0, outside), agent->sample.host.cpu_milli);
-    int64_t above = most(0, agent->outside_recent_cpu_milli - agent->sample.outside.cpu_milli);
-    agent->outside_recent_cpu_milli =
-        agent->sample.outside.cpu_milli + above * OUTSIDE_CPU_FADE_MS / (OUTSIDE_CPU_FADE_MS + window_ms);
+    note_outside_cpu(agent);
 
     for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next) {
         if (!attempt_has_processes(attempt))

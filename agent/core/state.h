@@ -8,8 +8,9 @@
 
 enum {
     CPU_WINDOW_MS = 400, /* The host counts CPU time in ticks of 10 ms, so a shorter window is noise. */
-    CALM_MS = 1000,      /* Nothing is lent for this long after an eviction or a declined launch. */
-    STUCK_MS = 5000,     /* A killed attempt that frees nothing for this long is no longer counted on. */
+    OUTSIDE_CPU_WINDOWS = 3,
+    CALM_MS = 1000,  /* Nothing is lent for this long after an eviction or a declined launch. */
+    STUCK_MS = 5000, /* A killed attempt that frees nothing for this long is no longer counted on. */
     SAMPLE_STALE_MS = 5000,
 };
 
@@ -87,7 +88,7 @@ struct agent {
         bool owners_left;
         struct trend owners[LENT_KINDS];
     } downtime;
-    int64_t outside_recent_cpu_milli;
+    int64_t outside_cpu_windows_milli[OUTSIDE_CPU_WINDOWS], outside_recent_cpu_milli;
     int64_t calm_until_ms;
 
     enum session_state session;

@@ -26,7 +26,7 @@ static void a_squeezed_outside_process_gets_its_cpu_back_and_returns_it(void **s
             world_run(world, 250);
         }
         world->outside.cpu_milli = 0;
-        world_run(world, 5 * SECOND);
+        world_run(world, 2 * SECOND);
         assert_true(borrowed_cpu(world) >= cpus * 900);
         world_destroy(world);
     }
