@@ -35,8 +35,11 @@ static bool memory_used(const char *directory, int64_t *bytes)
     int64_t used;
     if (!field_number(stat, "total_inactive_anon", &used))
         return false;
-    *bytes = used + field_or_zero(stat, "total_active_anon") + field_or_zero(stat, "total_unevictable") +
-             field_or_zero(stat, "total_dirty") + field_or_zero(stat, "total_writeback");
+    used += field_or_zero(stat, "total_active_anon") + field_or_zero(stat, "total_unevictable");
+    /* New pages join the lists in batches, which for huge pages run to tens of megabytes a CPU. */
+    int64_t charged = field_or_zero(stat, "total_rss") + field_or_zero(stat, "total_shmem");
+    *bytes = (charged > used ? charged : used) + field_or_zero(stat, "total_dirty") +
+             field_or_zero(stat, "total_writeback");
     return true;
 }
 

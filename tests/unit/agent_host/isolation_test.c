@@ -78,6 +78,7 @@ static void shared_pages_count_once(void **state)
     struct rig *rig = rig_open(state);
     struct attempt_id id =
         rig_start(rig, (struct job){.script = "exec $0 hold 200 16", .memory_bytes = 250 * MIB});
+    AWAIT(rig, rig_sample(rig, id).memory_bytes >= 195 * MIB); /* The kernel's counters lag. */
     assert_in_range(rig_sample(rig, id).memory_bytes, 195 * MIB, 220 * MIB);
     struct host_memory memory;
     struct err err;
