@@ -158,6 +158,9 @@ static int check_message(const struct message *message, struct err *err)
 {
     if (message->kind == MESSAGE_HELLO)
         return check_countables(&message->hello.node->capacity, err);
+    if (message->kind == MESSAGE_LAUNCH && !message->launch.program.argument_count &&
+        !message->launch.program.script)
+        return err_set(err, -EINVAL, "launch: 'arguments' must not be empty without a script");
     if (message->kind == MESSAGE_LAUNCH)
         return check_countables(&message->launch.request, err);
     if ((message->kind == MESSAGE_ENDED && message->ended.end.reason == END_NONE) ||

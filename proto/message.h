@@ -18,6 +18,7 @@ enum {
     NODE_LABELS_MAX = 32,
     EPOCH_SIZE = 80,
     OUTPUT_CHUNK_MAX = 96 * 1024, /* Of each stream, in one MESSAGE_OUTPUT. */
+    INPUT_CHUNK_MAX = 96 * 1024,
 };
 
 enum isolation { ISOLATION_NONE, ISOLATION_CGROUP1, ISOLATION_CGROUP2, ISOLATION_COUNT };
@@ -57,6 +58,7 @@ struct known_attempt {
     bool borrower;
     int32_t pid;            /* 0 until it has started. */
     struct attempt_end end; /* END_NONE while it runs. */
+    int64_t time_limit_ms;  /* As the node has it. If it has changed meanwhile, send MESSAGE_LIMIT. */
 };
 
 struct hello {
@@ -105,6 +107,11 @@ struct program {
     size_t variable_count;
     char **variables; /* NAME=VALUE */
     char *directory;  /* NULL: the user's home. */
+    char *script;     /* If set, this text is run, and `arguments`, which may be empty, are its $1 onwards. */
+    /* Files that the user opens, from `directory`. Both may name one. NULL: the agent keeps that stream. */
+    char *output_path, *error_path;
+    bool append; /* To those files, instead of emptying them: an earlier attempt has run. */
+    bool input;  /* Standard input comes by MESSAGE_INPUT. Otherwise it is /dev/null. */
 };
 
 struct launch {
@@ -114,6 +121,8 @@ struct launch {
     int32_t priority; /* Orders victims among one user's containers only. */
     char user[NAME_SIZE];
     struct resource_spec request;
+    bool exclusive_cores; /* Pinned while it is an owner, if the node has the cores. */
+    struct stop_terms terms;
     struct program program;
 };
 
@@ -134,6 +143,24 @@ struct output {
     } chunk[STREAM_COUNT];
 };
 
+/* A piece of standard input. It may be sent again: bytes that the node has taken already are skipped. */
+struct input {
+    uint64_t request;
+    struct attempt_id id;
+    int64_t offset; /* Of these bytes in the stream. */
+    size_t length;
+    const uint8_t *bytes;
+    bool end;        /* The stream ends after these bytes. */
+    int64_t wait_ms; /* How long to wait for the command to make room. */
+};
+
+/* Answers each MESSAGE_INPUT once: when all of it is taken, when none ever will be, or after its wait. */
+struct input_taken {
+    uint64_t request;
+    int64_t offset; /* How much of the stream the node has. The sender goes on from here. */
+    bool closed;    /* No more is wanted: the end was taken, the command closed its input, or it has ended. */
+};
+
 enum message_kind {
     /* From an agent. */
     MESSAGE_HELLO,
@@ -143,6 +170,7 @@ enum message_kind {
     MESSAGE_STARVED, /* This borrower has starved for longer than it has usefully run. Repeated while so. */
     MESSAGE_OUTPUT,
     MESSAGE_HEALTH, /* The result of the latest health check. */
+    MESSAGE_INPUT_TAKEN,
     /* From the allocator. */
     MESSAGE_WELCOME,
     MESSAGE_REFUSED, /* Answers HELLO instead of WELCOME. */
@@ -151,6 +179,9 @@ enum message_kind {
     MESSAGE_STOP,    /* Answered by ENDED with this reason, unless it has ended already. */
     MESSAGE_FORGET,  /* The end is durable: drop the record, keep the output. */
     MESSAGE_READ_OUTPUT,
+    MESSAGE_SIGNAL, /* To every process of an attempt that runs. Not answered. */
+    MESSAGE_LIMIT,  /* A new time limit, counted from the launch. Repeatable. Too late once it was warned. */
+    MESSAGE_INPUT,
     MESSAGE_KIND_COUNT,
 };
 
@@ -187,5 +218,15 @@ struct message {
         } stop;
         struct attempt_id forget;
         struct output_request read_output;
+        struct {
+            struct attempt_id id;
+            int32_t number;
+        } signal;
+        struct {
+            struct attempt_id id;
+            int64_t time_limit_ms; /* 0: none. */
+        } limit;
+        struct input input;
+        struct input_taken input_taken;
     };
 };

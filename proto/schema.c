@@ -2,6 +2,7 @@
 #include "proto/schema.h"
 
 #include "proto/json.h"
+#include "shared/signals.h"
 #include "shared/units.h"
 
 enum { LIST_MAX = 1000 * 1000 };
@@ -82,6 +83,7 @@ static const struct field known[] = {
     {"borrower", FIELD_BOOL, AT(struct known_attempt, borrower)},
     {"pid", FIELD_INTEGER, AT(struct known_attempt, pid), RANGE(0, INT32_MAX)},
     {"end", FIELD_OBJECT, AT(struct known_attempt, end), .inner = end},
+    {"time_limit_ms", FIELD_MEASURE, AT(struct known_attempt, time_limit_ms), RANGE(0, DURATION_MS_MAX)},
     {0},
 };
 static const struct field known_item = {"attempt", FIELD_OBJECT, .size = sizeof(struct known_attempt),
@@ -167,6 +169,14 @@ static const struct field refused[] = {{"cause", FIELD_SENTENCE, IN_MESSAGE(refu
 
 static const struct field string_item = {"item", FIELD_STRING, .size = sizeof(char *)};
 
+static const struct field terms[] = {
+    {"time_limit_ms", FIELD_MEASURE, AT(struct stop_terms, time_limit_ms), RANGE(0, DURATION_MS_MAX)},
+    {"warn_signal", FIELD_INTEGER, AT(struct stop_terms, warn_signal), RANGE(0, SIGNAL_MAX)},
+    {"has_grace", FIELD_BOOL, AT(struct stop_terms, has_grace)},
+    {"grace_ms", FIELD_MEASURE, AT(struct stop_terms, grace_ms), RANGE(0, DURATION_MS_MAX)},
+    {0},
+};
+
 static const struct field launch[] = {
     {"id", FIELD_TUPLE, IN_MESSAGE(launch.id), .inner = id},
     {"borrower", FIELD_BOOL, IN_MESSAGE(launch.borrower)},
@@ -176,10 +186,17 @@ static const struct field launch[] = {
     {"user", FIELD_TEXT, IN_MESSAGE(launch.user)},
     {"request", FIELD_OBJECT, IN_MESSAGE(launch.request), .inner = spec},
     {"arguments", FIELD_LIST, IN_MESSAGE(launch.program.arguments),
-     COUNTED_BY(struct message, launch.program.argument_count), RANGE(1, LIST_MAX), .inner = &string_item},
+     COUNTED_BY(struct message, launch.program.argument_count), RANGE(0, LIST_MAX), .inner = &string_item},
     {"variables", FIELD_LIST, IN_MESSAGE(launch.program.variables),
      COUNTED_BY(struct message, launch.program.variable_count), RANGE(0, LIST_MAX), .inner = &string_item},
     {"directory", FIELD_STRING, IN_MESSAGE(launch.program.directory)},
+    {"script", FIELD_STRING, IN_MESSAGE(launch.program.script)},
+    {"output", FIELD_STRING, IN_MESSAGE(launch.program.output_path)},
+    {"error", FIELD_STRING, IN_MESSAGE(launch.program.error_path)},
+    {"append", FIELD_BOOL, IN_MESSAGE(launch.program.append)},
+    {"input", FIELD_BOOL, IN_MESSAGE(launch.program.input)},
+    {"exclusive_cores", FIELD_BOOL, IN_MESSAGE(launch.exclusive_cores)},
+    {"terms", FIELD_OBJECT, IN_MESSAGE(launch.terms), .inner = terms},
     {0},
 };
 
@@ -207,12 +224,44 @@ static const struct field read_output[] = {
     {0},
 };
 
+static const struct field signal_fields[] = {
+    {"id", FIELD_TUPLE, IN_MESSAGE(signal.id), .inner = id},
+    {"number", FIELD_INTEGER, IN_MESSAGE(signal.number), RANGE(1, SIGNAL_MAX)},
+    {0},
+};
+
+static const struct field limit[] = {
+    {"id", FIELD_TUPLE, IN_MESSAGE(limit.id), .inner = id},
+    {"time_limit_ms", FIELD_MEASURE, IN_MESSAGE(limit.time_limit_ms), RANGE(0, DURATION_MS_MAX)},
+    {0},
+};
+
+static const struct field input[] = {
+    {"request", FIELD_INTEGER, IN_MESSAGE(input.request), RANGE(0, JSON_INTEGER_MAX)},
+    {"id", FIELD_TUPLE, IN_MESSAGE(input.id), .inner = id},
+    {"offset", FIELD_MEASURE, IN_MESSAGE(input.offset), RANGE(0, JSON_INTEGER_MAX)},
+    {"bytes", FIELD_BYTES, IN_MESSAGE(input.bytes), COUNTED_BY(struct message, input.length),
+     RANGE(0, INPUT_CHUNK_MAX)},
+    {"end", FIELD_BOOL, IN_MESSAGE(input.end)},
+    {"wait_ms", FIELD_MEASURE, IN_MESSAGE(input.wait_ms), RANGE(0, DURATION_MS_MAX)},
+    {0},
+};
+
+static const struct field input_taken[] = {
+    {"request", FIELD_INTEGER, IN_MESSAGE(input_taken.request), RANGE(0, JSON_INTEGER_MAX)},
+    {"offset", FIELD_MEASURE, IN_MESSAGE(input_taken.offset), RANGE(0, JSON_INTEGER_MAX)},
+    {"closed", FIELD_BOOL, IN_MESSAGE(input_taken.closed)},
+    {0},
+};
+
 const struct message_schema message_schemas[MESSAGE_KIND_COUNT] = {
-    [MESSAGE_HELLO] = {"hello", hello},       [MESSAGE_REPORT] = {"report", report},
-    [MESSAGE_STARTED] = {"started", started}, [MESSAGE_ENDED] = {"ended", ended},
-    [MESSAGE_STARVED] = {"starved", starved}, [MESSAGE_OUTPUT] = {"output", output},
-    [MESSAGE_HEALTH] = {"health", health},    [MESSAGE_WELCOME] = {"welcome", welcome},
-    [MESSAGE_REFUSED] = {"refused", refused}, [MESSAGE_LAUNCH] = {"launch", launch},
-    [MESSAGE_RECLASS] = {"reclass", reclass}, [MESSAGE_STOP] = {"stop", stop},
-    [MESSAGE_FORGET] = {"forget", forget},    [MESSAGE_READ_OUTPUT] = {"read_output", read_output},
+    [MESSAGE_HELLO] = {"hello", hello},           [MESSAGE_REPORT] = {"report", report},
+    [MESSAGE_STARTED] = {"started", started},     [MESSAGE_ENDED] = {"ended", ended},
+    [MESSAGE_STARVED] = {"starved", starved},     [MESSAGE_OUTPUT] = {"output", output},
+    [MESSAGE_HEALTH] = {"health", health},        [MESSAGE_WELCOME] = {"welcome", welcome},
+    [MESSAGE_REFUSED] = {"refused", refused},     [MESSAGE_LAUNCH] = {"launch", launch},
+    [MESSAGE_RECLASS] = {"reclass", reclass},     [MESSAGE_STOP] = {"stop", stop},
+    [MESSAGE_FORGET] = {"forget", forget},        [MESSAGE_READ_OUTPUT] = {"read_output", read_output},
+    [MESSAGE_SIGNAL] = {"signal", signal_fields}, [MESSAGE_LIMIT] = {"limit", limit},
+    [MESSAGE_INPUT] = {"input", input},           [MESSAGE_INPUT_TAKEN] = {"input_taken", input_taken},
 };

@@ -11,4 +11,6 @@ const char *const end_reason_names[END_REASON_COUNT] = {
     [END_DECLINED] = "declined",
     [END_NODE_LOST] = "node_lost",
     [END_SUPERSEDED] = "superseded",
+    [END_TIME_LIMIT] = "time_limit",
+    [END_DEPENDENCY_FAILED] = "dependency_failed",
 };

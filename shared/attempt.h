@@ -24,6 +24,9 @@ enum end_reason {
     END_DECLINED,      /* Never started: a borrower that arrived after its room had gone. */
     END_NODE_LOST,     /* Nobody knows how it ended. */
     END_SUPERSEDED,    /* The allocator no longer knows this attempt. */
+    END_TIME_LIMIT,
+    END_DEPENDENCY_FAILED, /* Never started: the job's condition can no longer hold. Only the allocator says
+                              so. */
     END_REASON_COUNT,
 };
 
@@ -33,6 +36,14 @@ struct attempt_end {
     int64_t cpu_us;
     int64_t peak_memory_bytes;
     char detail[DETAIL_SIZE];
+};
+
+/* When and how a job wants its attempts stopped. Zeroed: no limit, SIGTERM, and the node's grace time. */
+struct stop_terms {
+    int64_t time_limit_ms; /* Of each attempt, from its launch. */
+    int32_t warn_signal;
+    bool has_grace;
+    int64_t grace_ms; /* From the warning to SIGKILL. A node caps a borrower's. */
 };
 
 /* The stable codes of the API, the wire and the database. */

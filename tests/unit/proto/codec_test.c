@@ -25,6 +25,7 @@ static void messages_survive_a_round_trip(void **state)
         "{\"kind\":\"starved\"," ID "}",
         "{\"kind\":\"output\",\"request\":3,\"stderr\":\"AP8=\"}",
         "{\"kind\":\"health\",\"problem\":\"no disk\"}",
+        "{\"kind\":\"input_taken\",\"request\":3,\"offset\":5,\"closed\":true}",
         "{\"kind\":\"welcome\"}",
         "{\"kind\":\"refused\",\"cause\":\"no\"}",
         "{\"kind\":\"launch\"," ID ",\"user\":\"_apt\",\"arguments\":[\"sh\",\"\"],\"directory\":\"/\"}",
@@ -32,7 +33,11 @@ static void messages_survive_a_round_trip(void **state)
         "{\"kind\":\"stop\"," ID ",\"reason\":\"cancelled\"}",
         "{\"kind\":\"forget\"," ID "}",
         "{\"kind\":\"read_output\"," ID ",\"stdout\":5}",
+        "{\"kind\":\"signal\"," ID ",\"number\":10}",
+        "{\"kind\":\"limit\"," ID ",\"time_limit_ms\":5000}",
+        "{\"kind\":\"input\"," ID ",\"offset\":5,\"bytes\":\"AP8=\",\"end\":true}",
     };
+    assert_int_equal(COUNT_OF(texts), MESSAGE_KIND_COUNT);
     for (size_t kind = 0; kind < COUNT_OF(texts); kind++) {
         struct decoded_message decoded;
         assert_int_equal(message_decode(texts[kind], strlen(texts[kind]), &decoded, &(struct err){0}), 0);
@@ -60,6 +65,7 @@ static void errors_name_their_cause(void **state)
         {"{\"kind\":\"report\",\"peak\":[0,1e18]}", "peak: 'memory_bytes'"},
         {"{\"kind\":\"hello\",\"node\":{\"name\":\"../x\"}}", "'name'"},
         {"{\"kind\":\"launch\"," ID "}", "'arguments'"},
+        {"{\"kind\":\"signal\"," ID ",\"number\":64}", "'number'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct err err;
