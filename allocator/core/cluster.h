@@ -5,6 +5,7 @@
 #pragma once
 
 #include "allocator/core/config.h"
+#include "shared/ranges.h"
 
 enum {
     JOB_CONTAINERS_MAX = 10 * 1000 * 1000,
@@ -21,11 +22,45 @@ enum {
     PERIOD_S_MAX = 7 * 24 * 3600, /* Every period divides it, so that a plan repeats within a week. */
 };
 
+enum {
+    DEPENDENCIES_MAX = 10 * 1000, /* Of one job. */
+    JOB_NODES_MAX = 1000,         /* In each of its two lists. */
+    RETRIES_MAX = 1000,
+    RETRY_DELAY_MS_MAX = 5 * 60 * 1000,
+    RETRIED_CONTAINERS_MAX = 100 * 1000, /* In one cluster_retry, not counting those that have no record. */
+};
+
 struct cluster;
 
 struct cluster_time {
     int64_t monotonic_ms; /* For every timeout. */
     int64_t wall_ms;      /* For the records. */
+};
+
+enum dependency_kind { AFTER_SUCCESS, AFTER_ANY, AFTER_FAILURE, DEPENDENCY_KIND_COUNT };
+
+static const char *const dependency_kind_names[DEPENDENCY_KIND_COUNT] = {"after", "after_any",
+                                                                         "after_failure"};
+
+struct dependency {
+    uint64_t job;
+    enum dependency_kind kind; /* A job that is cancelled counts as a failure. */
+    enum run_state
+        state; /* As stored. Read only if view_job does not know the job, and never in a restore. */
+};
+
+struct node_list {
+    size_t count;
+    const char *const *names;
+};
+
+/* What is of any length and never changes. It is in no record: the shell stores it with the submission. The
+ * core copies what it needs. Zeroed is none. */
+struct job_terms {
+    struct ranges array;
+    size_t dependency_count;
+    const struct dependency *dependencies;
+    struct node_list nodes, exclude; /* Only on these, if there are any; never on those. */
 };
 
 struct job_spec {
@@ -37,12 +72,42 @@ struct job_spec {
     uint64_t reservation; /* 0: none. Otherwise `queue` must be NULL or the reservation's. */
     enum job_class class;
     int32_t priority;
-    uint32_t count;
+    uint32_t count; /* Not read if there is an array. */
     bool requeue;
     bool master; /* Container 0 is a master, and the others start after it. */
     struct job_labels labels;
     bool wait_for_node;           /* Queue it even if no known node could ever fit it. */
     struct resource_spec request; /* Zero CPU or memory means the default. */
+    struct job_policy policy;
+    struct job_terms terms;
+    bool held;
+};
+
+/* A finished job, as it is stored. */
+struct retry_spec {
+    struct principal who; /* The job's user. */
+    bool by_admin;
+    const struct job_record *job;
+    struct job_terms terms;
+    const struct batch_record *batch; /* Its first. */
+    const struct resource_spec *request;
+    size_t container_count;
+    const struct container_record *containers; /* Every one that has a record and did not succeed. */
+};
+
+struct job_update {
+    bool sets_priority, sets_time_limit;
+    int32_t priority;
+    int64_t time_limit_ms; /* 0: none. */
+    const char *queue;     /* NULL: it stays. */
+    struct principal who;  /* The job's user, for the new queue's access list. */
+    bool by_admin;
+};
+
+/* Where a job's standard input goes. */
+struct input_target {
+    struct attempt_id id;
+    uint64_t session;
 };
 
 struct reservation_spec {
@@ -81,14 +146,17 @@ void cluster_set_time(struct cluster *cluster, struct cluster_time now);
 void cluster_tick(struct cluster *cluster);
 
 /* After a restart, in this order: totals, nodes, reservations that are RESERVATION_BOOKED, then each
- * unfinished job followed by its batches in index order and its pending and running containers. The request's
- * names come as a spec; record->request is unused. A record that contradicts the others is an error. */
+ * unfinished job, by id, followed by its terms if it has any, its batches in index order and its pending and
+ * running containers. The request's names come as a spec; record->request is unused. A record that
+ * contradicts the others is an error. */
 void cluster_restore_totals(struct cluster *cluster, const struct totals_record *record);
 int cluster_restore_node(struct cluster *cluster, const struct node_record *record, struct err *err);
 /* One whose queue is no longer reservable is kept, at risk, until it ends or the queue is back. */
 int cluster_restore_reservation(struct cluster *cluster, const struct reservation_record *record,
                                 struct err *err);
 int cluster_restore_job(struct cluster *cluster, const struct job_record *record, struct err *err);
+int cluster_restore_terms(struct cluster *cluster, uint64_t job_id, const struct job_terms *terms,
+                          struct err *err);
 int cluster_restore_batch(struct cluster *cluster, const struct batch_record *record,
                           const struct resource_spec *request, struct err *err);
 int cluster_restore_container(struct cluster *cluster, const struct container_record *record,
@@ -97,10 +165,31 @@ int cluster_restore_container(struct cluster *cluster, const struct container_re
 /* -ENOENT: no such queue. -ENOSPC: there are nodes, and none could ever fit it. -EINVAL, -E2BIG: a bad spec.
  * -EACCES: the user may not submit there. -ESHUTDOWN: the queue is stopped. -EDQUOT: it has too many jobs.
  * With a reservation, -ENOENT: it is unknown or over. -EACCES: the user neither booked it nor administers it.
- */
+ * -ESRCH: it depends on a job that was never submitted. -EAGAIN: on one that has finished, though its `state`
+ * does not say so: ask again after the commit. A job whose condition has already failed is accepted, and has
+ * finished when this returns. */
 int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_t *job_id, struct err *err);
 /* -ENOENT if the job is unknown or finished. */
 int cluster_cancel(struct cluster *cluster, uint64_t job_id);
+
+/* These four give -ENOENT for a job that is unknown or finished. Holding twice is no error. */
+int cluster_hold(struct cluster *cluster, uint64_t job_id, bool held, struct err *err);
+/* All or nothing. -EINVAL: a bad value. For the queue, -ENXIO: no such leaf. -EACCES, -ESHUTDOWN, -EDQUOT: as
+ * for a new job, the last also if what the job runs would pass that queue's limits. */
+int cluster_update(struct cluster *cluster, uint64_t job_id, const struct job_update *update,
+                   struct err *err);
+/* To the running containers on connected nodes, or to the one of that index unless it is NULL. Gives how
+ * many, which may be none. */
+int cluster_signal(struct cluster *cluster, uint64_t job_id, const uint32_t *index, int32_t number,
+                   uint32_t *signalled, struct err *err);
+/* For a job of one container. -EAGAIN: it is not running on a connected node. With `has_bytes` the job never
+ * runs again: pass them on only once the effects so far are committed. */
+int cluster_take_input(struct cluster *cluster, uint64_t job_id, bool has_bytes, struct input_target *target,
+                       struct err *err);
+/* Reopens the job, and gives how many containers will run again. If it ended while `awaiting`, it waits for
+ * its dependencies again. -EBUSY: it has not finished. -EINVAL: it cannot be retried, and the error says why.
+ * -E2BIG: past RETRIED_CONTAINERS_MAX. Otherwise as for cluster_submit. */
+int cluster_retry(struct cluster *cluster, const struct retry_spec *spec, uint32_t *retried, struct err *err);
 
 /* Books the stages as early as they fit, from now on. Whoever may submit to a queue may book it.
  * -ENOSPC: it does not fit, and `refusal` is filled. -ENOENT: no such reservable queue. -EINVAL, -E2BIG: a

@@ -28,6 +28,7 @@ enum event_kind {
     EVENT_NODE_DRAINED,
     EVENT_NODE_RESUMED,
     EVENT_NODE_REMOVED,
+    EVENT_CHANGED, /* A job was held, released, updated, signalled or retried. */
     EVENT_KIND_COUNT,
 };
 
@@ -38,9 +39,9 @@ static const char *const node_state_names[NODE_STATE_COUNT] = {"ready", "drainin
 static const char *const drain_cause_names[DRAIN_CAUSE_COUNT] = {"none", "admin", "health_check",
                                                                  "launch_faults"};
 static const char *const event_kind_names[EVENT_KIND_COUNT] = {
-    "submitted", "started",     "held",         "promoted",     "demoted",
-    "evicted",   "requeued",    "ended",        "finished",     "node_joined",
-    "node_lost", "reservation", "node_drained", "node_resumed", "node_removed"};
+    "submitted",    "started",      "held",         "promoted",    "demoted",   "evicted",
+    "requeued",     "ended",        "finished",     "node_joined", "node_lost", "reservation",
+    "node_drained", "node_resumed", "node_removed", "changed"};
 
 struct job_counts {
     uint32_t pending, guaranteed, opportunistic, succeeded, failed, cancelled;
@@ -50,6 +51,15 @@ struct job_counts {
 struct job_labels {
     size_t count;
     char names[JOB_LABELS_MAX][NAME_SIZE];
+};
+
+/* Zeroed, it asks for nothing special. */
+struct job_policy {
+    uint32_t max_parallel;  /* 0: any number. */
+    uint32_t retries;       /* Of each container that fails. */
+    int64_t retry_delay_ms; /* Before the first. It doubles, up to RETRY_DELAY_MS_MAX or itself if longer. */
+    struct stop_terms stop;
+    bool exclusive_cores; /* The request's CPU is rounded up to whole ones. */
 };
 
 struct job_record {
@@ -65,13 +75,20 @@ struct job_record {
     enum run_state master_result; /* STATE_PENDING until the master has one. */
     enum run_state state;
     bool cancelling; /* Its containers have been told to stop. */
+    struct job_policy policy;
+    bool has_terms;             /* It has `job_terms`, which the shell keeps and gives back. */
+    bool held;                  /* By a user: no container starts. */
+    bool awaiting;              /* Its dependencies have not all been met. Stays if it ends that way. */
+    bool input_passed;          /* Then `requeue` is false, and it cannot be retried. */
+    uint64_t failed_dependency; /* The job whose result cancelled this one, or 0. */
     uint32_t container_count;
     struct job_counts counts;
     int64_t submitted_ms, started_ms, finished_ms;
 };
 
 /* A run of a job's containers that share one size. Those from `next_index` on have no record of their own:
- * they are pending, or cancelled if the batch is. */
+ * they are pending, or cancelled if the batch is. An array job has one batch, from 0 to one past its last
+ * value, and its containers are only those indexes that are values of the array. */
 struct batch_record {
     uint64_t job;
     uint32_t first_index, next_index, end_index;
@@ -88,6 +105,7 @@ struct container_record {
     enum end_reason stopping; /* Why it has been told to stop, if it has. */
     uint32_t evictions;
     uint32_t node_faults;
+    uint32_t retries; /* Used of the job's policy. A retry of the whole job starts again from 0. */
     int64_t started_ms, ended_ms;
     struct attempt_end end; /* Of the last attempt that ended. Cleared when the next one starts. */
 };
