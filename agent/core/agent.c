@@ -9,7 +9,8 @@ enum {
 
 struct agent_policy agent_policy_default(void)
 {
-    return (struct agent_policy){.warmup_ms = 60 * 1000, .grace_ms = 10 * 1000, .risk = RISK_DEFAULT};
+    return (struct agent_policy){
+        .warmup_ms = 60 * 1000, .grace_ms = 10 * 1000, .max_grace_ms = 120 * 1000, .risk = RISK_DEFAULT};
 }
 
 struct agent *agent_create(const struct node_description *node, const struct agent_policy *policy,
@@ -33,6 +34,7 @@ void agent_destroy(struct agent *agent)
     while (agent->attempts)
         attempt_remove(agent, agent->attempts);
     agent_effects_free(&agent->effects);
+    ARRAY_FREE(&agent->cores);
     free(agent);
 }
 
@@ -59,13 +61,13 @@ void agent_set_time(struct agent *agent, int64_t now_ms)
 struct agent_effects agent_decide(struct agent *agent)
 {
     for (struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next)
-        if (attempt->state == ATTEMPT_WARNED && agent->now_ms >= attempt->deadline_ms)
-            attempt_stop(agent, attempt, false, attempt->end.reason, "");
+        attempt_stop_if_due(agent, attempt);
     /* Nobody dies for old numbers. */
     if (agent->sample.fresh)
         agent_protect_memory(agent);
     agent->sample.fresh = false;
     agent_admit_waiting(agent);
+    agent_pin_cores(agent);
     agent_share_cpu(agent);
     agent_tell_allocator(agent);
 
@@ -88,8 +90,7 @@ int64_t agent_next_sample_ms(const struct agent *agent)
     int64_t wait_ms = least(SAMPLE_IDLE_MS, agent_memory_watch_ms(agent));
     int64_t due_ms = agent->session == SESSION_WELCOMED ? agent->reported_ms + REPORT_INTERVAL_MS : INT64_MAX;
     for (const struct attempt *attempt = agent->attempts; attempt; attempt = attempt->hh.next) {
-        if (attempt->state == ATTEMPT_WARNED)
-            due_ms = least(due_ms, attempt->deadline_ms);
+        due_ms = least(due_ms, attempt_due_ms(agent, attempt));
         if (attempt_is_borrowing(attempt))
             wait_ms = least(wait_ms, SAMPLE_CPU_MS);
         if (attempt_has_processes(attempt) &&

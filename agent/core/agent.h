@@ -8,13 +8,15 @@
 #include "agent/core/history.h"
 #include "proto/message.h"
 #include "shared/array.h"
+#include "shared/hardware.h"
 
 struct agent;
 
 /* What may change while the agent runs. */
 struct agent_policy {
     int64_t warmup_ms;
-    int64_t grace_ms; /* From the warning signal to SIGKILL. */
+    int64_t grace_ms;     /* From the warning signal to SIGKILL, for a job that names none. */
+    int64_t max_grace_ms; /* The most that a borrower may ask for beyond that: an owner may be waiting. */
     double risk;
 };
 
@@ -40,21 +42,27 @@ struct agent_sample {
 
 /* An attempt that an earlier agent launched. */
 struct restored_attempt {
-    const struct launch *launch; /* In its present class. The program is not needed. */
+    const struct launch *launch; /* With its present class and limit. The program is not needed. */
     int32_t pid;
     int64_t age_ms;
     enum end_reason stopping; /* Why it was told to stop, if it was. */
     int64_t stopping_for_ms;
+    struct unit_set gpus;
+    struct cpu_placement placement;
 };
 
 enum agent_effect_kind {
     AGENT_SEND,    /* `message`, on the present session. */
-    AGENT_LAUNCH,  /* `message.launch`. Answer with agent_started or agent_ended. */
+    AGENT_LAUNCH,  /* `message.launch`, with `gpus` and `placement`. Answer with agent_started or agent_ended.
+                    */
     AGENT_RECLASS, /* To `borrower`. */
     AGENT_QUOTA,   /* `quota_milli` thousandths of a CPU, or 0 for no quota. */
     AGENT_WARN,    /* Send the warning signal, because of `end`. */
     AGENT_KILL,    /* Kill every process, because of `end`. */
     AGENT_FORGET,  /* Drop the record, if there is one. */
+    AGENT_SIGNAL,  /* Send `signal` to every process. */
+    AGENT_LIMIT,   /* Record `time_limit_ms`, for the next agent. */
+    AGENT_PIN,     /* Move it to `placement`, and record that. */
 };
 
 struct agent_effect {
@@ -62,6 +70,10 @@ struct agent_effect {
     struct attempt_id id;
     bool borrower;
     int64_t quota_milli;
+    int32_t signal; /* For AGENT_WARN too, where 0 is SIGTERM. */
+    int64_t time_limit_ms;
+    struct unit_set gpus;
+    struct cpu_placement placement;
     struct attempt_end end;
     struct message message;
     void *owned; /* What the message points to. */
@@ -77,6 +89,8 @@ struct agent *agent_create(const struct node_description *node, const struct age
                            int64_t now_ms);
 void agent_destroy(struct agent *agent);
 void agent_set_policy(struct agent *agent, const struct agent_policy *policy);
+/* Without them, no container is pinned. */
+void agent_set_cores(struct agent *agent, const struct cpu_core *cores, size_t count);
 /* Takes the CPUs, labels, lending mode and ratio. The allocator learns of them in the next session. */
 void agent_redescribe(struct agent *agent, const struct node_description *node);
 
@@ -90,7 +104,7 @@ void agent_restore_history(struct agent *agent, const struct agent_history *hist
 void agent_sample(struct agent *agent, const struct agent_sample *sample);
 void agent_session_up(struct agent *agent);
 void agent_session_down(struct agent *agent);
-/* MESSAGE_READ_OUTPUT is the shell's business. On an error, end the session. */
+/* MESSAGE_READ_OUTPUT and MESSAGE_INPUT are the shell's business. On an error, end the session. */
 int agent_receive(struct agent *agent, const struct message *message, struct err *err);
 void agent_started(struct agent *agent, struct attempt_id id, int32_t pid);
 /* No process is left. END_NONE stands for the reason that the core gave for stopping it. */

@@ -1,5 +1,6 @@
 /* The life of an attempt on its node. Only `move` changes its state. */
 #include "agent/core/state.h"
+#include "shared/units.h"
 
 enum attempt_move { MOVE_LAUNCH, MOVE_WARN, MOVE_KILL, MOVE_END, MOVE_COUNT };
 
@@ -33,14 +34,17 @@ struct agent_effect *agent_emit(struct agent *agent, enum agent_effect_kind kind
 /* One block, which starts at `arguments`. Both lists end with NULL. */
 static struct program program_copy(const struct program *program)
 {
+    struct program copy = *program;
+    char **optional[] = {&copy.directory, &copy.script, &copy.output_path, &copy.error_path};
     size_t pointer_count = program->argument_count + program->variable_count + 2;
-    size_t size = pointer_count * sizeof(char *) + (program->directory ? strlen(program->directory) + 1 : 0);
+    size_t size = pointer_count * sizeof(char *);
+    for (size_t i = 0; i < COUNT_OF(optional); i++)
+        size += *optional[i] ? strlen(*optional[i]) + 1 : 0;
     for (size_t i = 0; i < program->argument_count; i++)
         size += strlen(program->arguments[i]) + 1;
     for (size_t i = 0; i < program->variable_count; i++)
         size += strlen(program->variables[i]) + 1;
 
-    struct program copy = *program;
     copy.arguments = xcalloc(1, size);
     copy.variables = copy.arguments + program->argument_count + 1;
     char *text = (char *)(copy.arguments + pointer_count);
@@ -48,8 +52,11 @@ static struct program program_copy(const struct program *program)
         text = stpcpy(copy.arguments[i] = text, program->arguments[i]) + 1;
     for (size_t i = 0; i < program->variable_count; i++)
         text = stpcpy(copy.variables[i] = text, program->variables[i]) + 1;
-    if (program->directory)
-        stpcpy(copy.directory = text, program->directory);
+    for (size_t i = 0; i < COUNT_OF(optional); i++) {
+        const char *original = *optional[i];
+        if (original)
+            text = stpcpy(*optional[i] = text, original) + 1;
+    }
     return copy;
 }
 
@@ -94,10 +101,24 @@ void attempt_launch(struct agent *agent, struct attempt *attempt)
     INVARIANT(move(agent, attempt, MOVE_LAUNCH));
     attempt->started_ms = agent->now_ms;
     attempt->measured = true; /* Its counters are known to start here. */
+    agent_assign_hardware(agent, attempt);
     struct agent_effect *effect = agent_emit(agent, AGENT_LAUNCH, attempt->id);
+    effect->gpus = attempt->gpus;
+    effect->placement = attempt->placement;
     effect->message = (struct message){.kind = MESSAGE_LAUNCH, .launch = attempt->launch};
     effect->owned = attempt->launch.program.arguments;
     attempt->launch.program = (struct program){0};
+}
+
+/* By its present class, so that an owner which is demoted in its grace time keeps nobody waiting for long. */
+static int64_t grace_ms(const struct agent *agent, const struct attempt *attempt)
+{
+    const struct stop_terms *terms = &attempt->launch.terms;
+    if (!terms->has_grace)
+        return agent->policy.grace_ms;
+    if (!attempt->launch.borrower)
+        return terms->grace_ms;
+    return least(terms->grace_ms, most(agent->policy.max_grace_ms, agent->policy.grace_ms));
 }
 
 void attempt_stop(struct agent *agent, struct attempt *attempt, bool with_grace, enum end_reason reason,
@@ -109,16 +130,40 @@ void attempt_stop(struct agent *agent, struct attempt *attempt, bool with_grace,
     }
     if (attempt->state == ATTEMPT_WAITING) {
         attempt_finish(agent, attempt, &attempt->end);
-    } else if (with_grace && agent->policy.grace_ms > 0) {
+    } else if (with_grace && grace_ms(agent, attempt) > 0) {
         if (!move(agent, attempt, MOVE_WARN))
             return;
-        attempt->deadline_ms = agent->now_ms + agent->policy.grace_ms;
-        agent_emit(agent, AGENT_WARN, attempt->id)->end = attempt->end;
+        attempt->warned_ms = agent->now_ms;
+        struct agent_effect *effect = agent_emit(agent, AGENT_WARN, attempt->id);
+        effect->end = attempt->end;
+        effect->signal = attempt->launch.terms.warn_signal;
     } else if (move(agent, attempt, MOVE_KILL)) {
         attempt->killed_at_bytes = attempt->used.memory_bytes;
         attempt->deadline_ms = agent->now_ms + STUCK_MS;
         agent_emit(agent, AGENT_KILL, attempt->id)->end = attempt->end;
     }
+}
+
+int64_t attempt_due_ms(const struct agent *agent, const struct attempt *attempt)
+{
+    int64_t limit_ms = attempt->launch.terms.time_limit_ms;
+    if (attempt->state == ATTEMPT_RUNNING && limit_ms > 0)
+        return attempt->started_ms + limit_ms;
+    return attempt->state == ATTEMPT_WARNED ? attempt->warned_ms + grace_ms(agent, attempt) : INT64_MAX;
+}
+
+void attempt_stop_if_due(struct agent *agent, struct attempt *attempt)
+{
+    if (agent->now_ms < attempt_due_ms(agent, attempt))
+        return;
+    if (attempt->state == ATTEMPT_WARNED) {
+        attempt_stop(agent, attempt, false, attempt->end.reason, "");
+        return;
+    }
+    char detail[DETAIL_SIZE];
+    text_format(detail, sizeof detail, "It reached its time limit of %s.",
+                duration_text(attempt->launch.terms.time_limit_ms).text);
+    attempt_stop(agent, attempt, true, END_TIME_LIMIT, detail);
 }
 
 void attempt_finish(struct agent *agent, struct attempt *attempt, const struct attempt_end *end)
@@ -160,6 +205,9 @@ void agent_restore(struct agent *agent, const struct restored_attempt *restored)
     drop_program(attempt);
     move(agent, attempt, MOVE_LAUNCH);
     attempt->pid = restored->pid;
+    attempt->gpus = restored->gpus;
+    attempt->placement = restored->placement;
+    agent->pinning |= attempt->launch.exclusive_cores || !unit_set_is_empty(&attempt->placement.cpus);
     attempt->started_ms = agent->now_ms - restored->age_ms;
     attempt->useful_ms = restored->age_ms;
     attempt->quota_milli = attempt->launch.borrower ? -1 : 0; /* Unknown, so the next decision sets it. */
@@ -167,7 +215,7 @@ void agent_restore(struct agent *agent, const struct restored_attempt *restored)
         return;
     /* It has had its signal. What is left of its grace time runs on. */
     move(agent, attempt, MOVE_WARN);
-    attempt->deadline_ms = agent->now_ms + agent->policy.grace_ms - restored->stopping_for_ms;
+    attempt->warned_ms = agent->now_ms - restored->stopping_for_ms;
     attempt->end = (struct attempt_end){.reason = restored->stopping,
                                         .exit_code = -1,
                                         .detail = "It was being stopped when its agent restarted."};

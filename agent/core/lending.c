@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "agent/core/state.h"
+#include "shared/units.h"
 
 #define MEMORY_STALL_MAX 0.1
 
@@ -12,6 +13,7 @@ struct charges {
     struct usage new_owners;        /* Those that the predictors do not see yet. */
     struct usage known_owners_used; /* The others. */
     struct usage owners_could_use;
+    int64_t pinned_idle_milli; /* What owners leave unused of their exclusive cores. */
 };
 
 static void add(struct usage *sum, struct usage term)
@@ -65,6 +67,9 @@ static void charge(const struct agent *agent, const struct attempt *attempt, str
         add(&charges->borrowers, counted);
         return;
     }
+    if (attempt->placement.exclusive)
+        charges->pinned_idle_milli +=
+            most(0, unit_set_count(&attempt->placement.cpus) * MILLI_PER_CPU - counted.cpu_milli);
     if (attempt->in_history)
         add(&charges->known_owners_used, attempt->used);
     else
@@ -150,6 +155,7 @@ struct report agent_figures(const struct agent *agent)
 
     struct usage capacity = {agent->node.capacity.cpu_milli, agent->node.capacity.memory_bytes};
     struct usage peak = predicted_peak(agent, &charges, figures.outside_used);
+    peak.cpu_milli += charges.pinned_idle_milli;
     if (owners_fill_the_host(agent, figures.owners_used.cpu_milli))
         peak.cpu_milli = capacity.cpu_milli;
     figures.predicted_peak = smaller(peak, capacity);

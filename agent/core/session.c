@@ -35,6 +35,7 @@ void agent_session_up(struct agent *agent)
             (struct known_attempt){.id = attempt->id,
                                    .borrower = attempt->launch.borrower,
                                    .pid = attempt->pid,
+                                   .time_limit_ms = attempt->launch.terms.time_limit_ms,
                                    .end = attempt->told_end ? attempt->end : (struct attempt_end){0}};
     }
     struct hello hello = {.node = &owned->node, .attempt_count = count, .attempts = owned->attempts};
@@ -100,6 +101,23 @@ static void receive_forget(struct agent *agent, struct attempt_id id)
     attempt_remove(agent, attempt);
 }
 
+static void receive_signal(struct agent *agent, struct attempt_id id, int32_t number)
+{
+    const struct attempt *attempt = attempt_find(agent, id);
+    if (attempt && attempt_has_processes(attempt))
+        agent_emit(agent, AGENT_SIGNAL, id)->signal = number;
+}
+
+static void receive_limit(struct agent *agent, struct attempt_id id, int64_t time_limit_ms)
+{
+    struct attempt *attempt = attempt_find(agent, id);
+    if (!attempt || attempt->launch.terms.time_limit_ms == time_limit_ms)
+        return;
+    attempt->launch.terms.time_limit_ms = time_limit_ms;
+    if (attempt_has_processes(attempt))
+        agent_emit(agent, AGENT_LIMIT, id)->time_limit_ms = time_limit_ms;
+}
+
 int agent_receive(struct agent *agent, const struct message *message, struct err *err)
 {
     if (agent->session == SESSION_DOWN)
@@ -124,6 +142,12 @@ int agent_receive(struct agent *agent, const struct message *message, struct err
         return 0;
     case MESSAGE_FORGET:
         receive_forget(agent, message->forget);
+        return 0;
+    case MESSAGE_SIGNAL:
+        receive_signal(agent, message->signal.id, message->signal.number);
+        return 0;
+    case MESSAGE_LIMIT:
+        receive_limit(agent, message->limit.id, message->limit.time_limit_ms);
         return 0;
     default:
         return err_set(err, -EPROTO, "the allocator sent a message of kind %d, which is not its to send",
@@ -187,7 +211,7 @@ static bool is_finished_owner(const struct attempt *attempt)
 {
     return attempt->state == ATTEMPT_ENDED && !attempt->launch.borrower &&
            (attempt->end.reason == END_EXITED || attempt->end.reason == END_CANCELLED ||
-            attempt->end.reason == END_OUT_OF_MEMORY);
+            attempt->end.reason == END_OUT_OF_MEMORY || attempt->end.reason == END_TIME_LIMIT);
 }
 
 void agent_tell_allocator(struct agent *agent)

@@ -30,8 +30,11 @@ struct attempt {
     struct resources request;
     int32_t pid;
     int64_t started_ms;
-    int64_t deadline_ms; /* Warned: when it is killed. Killed: when its memory counts as stuck. */
+    int64_t warned_ms;
+    int64_t deadline_ms; /* Once killed: when its memory counts as stuck. */
     struct attempt_end end;
+    struct unit_set gpus;
+    struct cpu_placement placement;
 
     bool measured;
     struct usage used;
@@ -63,6 +66,8 @@ struct agent {
     struct agent_policy policy;
     struct resource_names names;
     struct resources capacity;
+    ARRAY(struct cpu_core) cores;
+    bool pinning;             /* An attempt may want cores, or be kept off some. */
     struct attempt *attempts; /* By id, and in order of arrival. */
     struct agent_effects effects;
     int64_t now_ms;
@@ -133,11 +138,19 @@ void attempt_launch(struct agent *agent, struct attempt *attempt);
 /* The first reason given stands. An attempt that still waits ends at once. */
 void attempt_stop(struct agent *agent, struct attempt *attempt, bool with_grace, enum end_reason reason,
                   const char *detail);
+/* When it is to be warned for its time limit, or killed after its grace time. INT64_MAX if neither. */
+int64_t attempt_due_ms(const struct agent *agent, const struct attempt *attempt);
+void attempt_stop_if_due(struct agent *agent, struct attempt *attempt);
 void attempt_finish(struct agent *agent, struct attempt *attempt, const struct attempt_end *end);
 struct victim_candidate attempt_as_candidate(const struct agent *agent, struct attempt *attempt);
 
 /* admission.c */
 void agent_admit_waiting(struct agent *agent);
+
+/* hardware.c */
+/* For an attempt that is about to be launched. */
+void agent_assign_hardware(struct agent *agent, struct attempt *attempt);
+void agent_pin_cores(struct agent *agent);
 
 /* measure.c */
 void agent_count_cpu(struct agent *agent, struct attempt *attempt, int64_t cpu_us);

@@ -1,8 +1,10 @@
 #include "agent/daemon/bridge.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 #include "shared/log.h"
+#include "shared/signals.h"
 #include "shared/units.h"
 
 enum { EVENTS_PER_TURN_MAX = 256 };
@@ -27,11 +29,15 @@ size_t bridge_restore(struct agent *core, const struct host *host, int64_t now_m
                                 .borrower = found->launch.borrower,
                                 .master = found->launch.master,
                                 .priority = found->launch.priority,
-                                .request = found->launch.request};
+                                .request = found->launch.request,
+                                .exclusive_cores = found->launch.exclusive_cores,
+                                .terms = found->launch.terms};
         text_copy(launch.user, sizeof launch.user, found->launch.user);
         agent_restore(core,
                       &(struct restored_attempt){
                           .launch = &launch,
+                          .gpus = found->launch.gpus,
+                          .placement = found->launch.placement,
                           .pid = found->pid,
                           .age_ms = now_ms > found->launched_ms ? now_ms - found->launched_ms : 0,
                           .stopping = found->stop_reason,
@@ -109,20 +115,39 @@ bool bridge_memory_has_grown(struct host *host, const struct host_memory *last)
            now.pool_used_bytes > last->pool_used_bytes + MIB || available(&now) < available(last) - 4 * MIB;
 }
 
-static int launch_container(struct agent *core, struct host *host, const struct launch *launch,
+static void log_pin(const struct agent_effect *effect)
+{
+    if (effect->placement.exclusive)
+        log_info("%s has CPUs %s to itself", attempt_text(effect->id).text,
+                 unit_set_text(&effect->placement.cpus).text);
+    else if (effect->message.launch.exclusive_cores && !effect->message.launch.borrower)
+        log_info("%s shares its CPUs until enough whole cores are free", attempt_text(effect->id).text);
+}
+
+static int launch_container(struct agent *core, struct host *host, const struct agent_effect *effect,
                             struct err *err)
 {
+    const struct launch *launch = &effect->message.launch;
     struct host_launch record = {.id = launch->id,
                                  .borrower = launch->borrower,
                                  .master = launch->master,
                                  .priority = launch->priority,
-                                 .request = launch->request};
+                                 .request = launch->request,
+                                 .terms = launch->terms,
+                                 .exclusive_cores = launch->exclusive_cores,
+                                 .gpus = effect->gpus,
+                                 .placement = effect->placement};
     text_copy(record.user, sizeof record.user, launch->user);
     struct host_program program = {.argument_count = launch->program.argument_count,
                                    .arguments = launch->program.arguments,
                                    .variable_count = launch->program.variable_count,
                                    .variables = launch->program.variables,
-                                   .directory = launch->program.directory};
+                                   .directory = launch->program.directory,
+                                   .script = launch->program.script,
+                                   .output_path = launch->program.output_path,
+                                   .error_path = launch->program.error_path,
+                                   .append = launch->program.append,
+                                   .input = launch->program.input};
     int rc = host_launch(host, &record, &program, err);
     if (rc < 0) {
         struct attempt_end end = {.reason = END_NODE_FAULT, .exit_code = -1};
@@ -132,9 +157,9 @@ static int launch_container(struct agent *core, struct host *host, const struct 
     return rc;
 }
 
-static void log_stop(const struct agent_effect *effect, const char *signal)
+static void log_stop(const struct agent_effect *effect, int signal)
 {
-    log_info("%s gets %s, %s%s%s", attempt_text(effect->id).text, signal,
+    log_info("%s gets SIG%s, %s%s%s", attempt_text(effect->id).text, signal_name(signal),
              end_reason_names[effect->end.reason], effect->end.detail[0] ? ": " : "", effect->end.detail);
 }
 
@@ -144,7 +169,8 @@ void bridge_apply(struct agent *core, struct host *host, const struct agent_effe
     int rc = 0;
     switch (effect->kind) {
     case AGENT_LAUNCH:
-        rc = launch_container(core, host, &effect->message.launch, &err);
+        rc = launch_container(core, host, effect, &err);
+        log_pin(effect);
         break;
     case AGENT_RECLASS:
         rc = host_reclass(host, effect->id, effect->borrower, &err);
@@ -154,14 +180,24 @@ void bridge_apply(struct agent *core, struct host *host, const struct agent_effe
         break;
     case AGENT_WARN:
         host_warn(host, effect->id, effect->end.reason, effect->end.detail);
-        log_stop(effect, "SIGTERM");
+        log_stop(effect, effect->signal ? effect->signal : SIGTERM);
         break;
     case AGENT_KILL:
         host_kill(host, effect->id, effect->end.reason, effect->end.detail);
-        log_stop(effect, "SIGKILL");
+        log_stop(effect, SIGKILL);
         break;
     case AGENT_FORGET:
         host_forget(host, effect->id);
+        break;
+    case AGENT_SIGNAL:
+        host_signal(host, effect->id, effect->signal);
+        break;
+    case AGENT_LIMIT:
+        rc = host_set_time_limit(host, effect->id, effect->time_limit_ms, &err);
+        break;
+    case AGENT_PIN:
+        rc = host_pin(host, effect->id, &effect->placement, &err);
+        log_pin(effect);
         break;
     case AGENT_SEND:
         INVARIANT(effect->kind != AGENT_SEND);

@@ -79,6 +79,9 @@ static void check_host(struct tally *tally, const struct agent_settings *setting
     }
     say(tally, FINE, "host", NULL, "node %s, with %s CPUs and %s", settings->node.name,
         cpus_text(trial.facts.capacity.cpu_milli).text, size_text(trial.facts.capacity.memory_bytes).text);
+    if (trial.facts.gpu_count > 0)
+        say(tally, FINE, "GPUs", NULL, "%lld, named to containers in %s", (long long)trial.facts.gpu_count,
+            trial.facts.gpu_variable);
     check_cgroups(tally, &trial);
     say_either(tally, trial.has_stalls, "PSI", "lending stops while the host stalls on memory",
                "missing, so the agent sees how much memory is used but not stalls on it",

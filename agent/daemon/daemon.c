@@ -7,6 +7,7 @@
 #include "agent/daemon/bridge.h"
 #include "agent/daemon/health.h"
 #include "agent/daemon/history_file.h"
+#include "agent/daemon/input.h"
 #include "agent/daemon/output.h"
 #include "agent/daemon/recorder.h"
 #include "shared/log.h"
@@ -31,6 +32,7 @@ struct daemon {
     struct agent *core;
     struct link_client *link;
     struct output_service output;
+    struct input_service input;
     struct health_service health;
     struct recorder recorder;
     int64_t history_due_ms;
@@ -215,6 +217,7 @@ static void on_session_down(void *context, const char *cause)
     daemon->joined = false;
     agent_session_down(daemon->core);
     output_drop_requests(&daemon->output);
+    input_drop_requests(&daemon->input);
     health_set_welcomed(&daemon->health, false);
 }
 
@@ -225,6 +228,8 @@ static void on_message(void *context, const struct message *message)
     tell_time(daemon);
     if (message->kind == MESSAGE_READ_OUTPUT) {
         output_serve(&daemon->output, &message->read_output);
+    } else if (message->kind == MESSAGE_INPUT) {
+        input_serve(&daemon->input, &message->input);
     } else if (agent_receive(daemon->core, message, &err) < 0) {
         complain_once(&daemon->session_trouble, &err);
         link_client_reconnect(daemon->link, err.message);
@@ -270,6 +275,7 @@ static void stop(struct daemon *daemon)
     service_stopping(&daemon->watchdog);
     link_client_stop(daemon->link);
     output_stop(&daemon->output);
+    input_stop(&daemon->input);
     health_stop(&daemon->health);
     uv_close((uv_handle_t *)&daemon->before_sleep, NULL);
     uv_close((uv_handle_t *)&daemon->sample_timer, NULL);
@@ -293,7 +299,13 @@ static void on_signal(uv_signal_t *handle, int number)
 
 struct host_options agent_host_options(const struct agent_settings *settings)
 {
+    const struct countable *gpus = NULL;
+    for (size_t i = 0; i < settings->countables.countable_count; i++)
+        if (strcmp(settings->countables.countables[i].name, GPU_RESOURCE) == 0)
+            gpus = &settings->countables.countables[i];
     return (struct host_options){
+        .has_gpu_count = gpus,
+        .gpu_count = gpus ? gpus->count : 0,
         .state_path = settings->state_path,
         .cgroup = settings->cgroup,
         .capacity = {settings->node.capacity.cpu_milli, settings->node.capacity.memory_bytes},
@@ -325,7 +337,7 @@ static int open_host(struct daemon *daemon, struct err *err)
     node->isolation = isolations[facts->backend];
     text_copy(node->version, sizeof node->version, SUBLET_VERSION);
     text_copy(node->epoch, sizeof node->epoch, facts->epoch);
-    return 0;
+    return facts->gpu_count > 0 ? resource_spec_set(&node->capacity, GPU_RESOURCE, facts->gpu_count, err) : 0;
 }
 
 static void log_start(const struct daemon *daemon, size_t adopted)
@@ -340,6 +352,9 @@ static void log_start(const struct daemon *daemon, size_t adopted)
     else
         log_info("isolation %s in %s: the kernel enforces memory limits and puts owners' CPU first",
                  isolation_names[node->isolation], facts->pool);
+    if (facts->gpu_count > 0)
+        log_info("%lld GPUs: each container's own are named in %s", (long long)facts->gpu_count,
+                 facts->gpu_variable);
     if (facts->caveats[0])
         log_warning("%s", facts->caveats);
 }
@@ -362,6 +377,8 @@ static void start_handles(struct daemon *daemon)
     daemon->output = (struct output_service){
         .host = daemon->host, .core = daemon->core, .settings = &daemon->settings, .link = daemon->link};
     output_start(&daemon->output, &daemon->loop);
+    daemon->input = (struct input_service){.host = daemon->host, .core = daemon->core, .link = daemon->link};
+    input_start(&daemon->input, &daemon->loop);
     daemon->health = (struct health_service){.settings = &daemon->settings, .link = daemon->link};
     health_start(&daemon->health, &daemon->loop);
 }
@@ -384,6 +401,7 @@ static int serve(struct daemon *daemon, struct err *err)
         return rc;
     int64_t now_ms = tell_time(daemon);
     daemon->core = agent_create(&daemon->node, &daemon->settings.policy, now_ms);
+    agent_set_cores(daemon->core, host_facts(daemon->host)->cores, host_facts(daemon->host)->core_count);
     log_start(daemon, bridge_restore(daemon->core, daemon->host, now_ms));
     if ((rc = restore_history(daemon, err)) < 0)
         return rc;

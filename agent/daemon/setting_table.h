@@ -3,7 +3,7 @@
 
 #include "agent/daemon/settings.h"
 
-enum { SETTING_COUNT = 28, SETTING_NAME_SIZE = 24 };
+enum { SETTING_COUNT = 29, SETTING_NAME_SIZE = 24 };
 
 struct setting {
     const char *flag;

@@ -44,21 +44,10 @@ void class_count_owner(struct host *host, const struct host_launch *launch, int 
 void class_apply_to_processes(const struct host *host, const struct container *container)
 {
     pid_list pids = {0};
-    process_list all = {0};
-    process_list descendants = {0};
-    if (container->record.cgroup.version) {
-        cgroup_list(&container->record.cgroup, &pids);
-    } else {
-        process_list_read("/proc", &all);
-        process_list_descendants(&all, container->shim_pid, &descendants);
-        ARRAY_FOREACH (process, &descendants)
-            ARRAY_PUSH(&pids, process->pid);
-    }
+    container_list_processes(container, &pids);
     ARRAY_FOREACH (pid, &pids)
         process_set_class(*pid, (struct process_class){container->shown.launch.borrower, host->schedule});
     ARRAY_FREE(&pids);
-    ARRAY_FREE(&all);
-    ARRAY_FREE(&descendants);
 }
 
 /* The shim removes the cgroup a moment before the agent hears of the end. */

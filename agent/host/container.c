@@ -9,6 +9,8 @@
 #include "agent/host/internal.h"
 #include "agent/host/shim_contract.h"
 
+enum { SPAWNER_LAST_WAIT_MS = 1000, OWED_SIGNALS_MAX = 64 };
+
 struct container *container_add(struct host *host, const struct record *record)
 {
     struct container *container = xcalloc(1, sizeof *container);
@@ -16,7 +18,7 @@ struct container *container_add(struct host *host, const struct record *record)
     container->shown = record->container;
     container->shown.end = (struct attempt_end){0};
     container->sample.id = record->container.launch.id;
-    container->shim_fd = container->started_fd = -1;
+    container->shim_fd = container->started_fd = container->spawner_fd = -1;
     HASH_ADD(hh, host->containers, shown.launch.id, sizeof(struct attempt_id), container);
     return container;
 }
@@ -47,6 +49,8 @@ void container_destroy(struct host *host, struct container *container)
 {
     unwatch(host, &container->shim_fd);
     unwatch(host, &container->started_fd);
+    unwatch(host, &container->spawner_fd);
+    ARRAY_FREE(&container->owed_signals);
     HASH_DEL(host->containers, container);
     record_free(&container->record);
     ARRAY_FREE(&container->tree.members);
@@ -64,6 +68,30 @@ const struct host_container *host_find(const struct host *host, struct attempt_i
 {
     const struct container *container = container_find(host, id);
     return container ? &container->shown : NULL;
+}
+
+void container_list_processes(const struct container *container, pid_list *pids)
+{
+    if (container->record.cgroup.version) {
+        cgroup_list(&container->record.cgroup, pids);
+    } else if (container->shim_fd >= 0) {
+        process_list all = {0};
+        process_list descendants = {0};
+        process_list_read("/proc", &all);
+        process_list_descendants(&all, container->shim_pid, &descendants);
+        ARRAY_FOREACH (process, &descendants)
+            ARRAY_PUSH(pids, process->pid);
+        ARRAY_FREE(&all);
+        ARRAY_FREE(&descendants);
+    }
+}
+
+void container_tell_shim(struct container *container, int number, int value)
+{
+    if (container->spawner_fd < 0)
+        process_signal_value(container->shim_fd, number, value);
+    else if (container->owed_signals.count < OWED_SIGNALS_MAX || number != SHIM_SIGNAL_PASS)
+        *ARRAY_ADD(&container->owed_signals) = (struct shim_signal){number, value};
 }
 
 static void reread(struct host *host, struct container *container)
@@ -109,6 +137,7 @@ bool container_settle(struct host *host, struct container *container)
         cgroup_kill(&container->record.cgroup); /* What this misses goes when the pool is next cleared. */
         cgroup_remove(&container->record.cgroup);
     }
+    input_remove(&container->record);
     container->shown.end = final_end(container);
     class_count_owner(host, &container->shown.launch, -1);
     if (host->facts.backend == HOST_NO_CGROUPS && container->sampled_us > 0)
@@ -130,6 +159,8 @@ static bool check_started(struct host *host, struct container *container)
         unwatch(host, &container->started_fd);
     if (container->shown.pid && container->class_checks_owed > 0) /* Reclassed while it was starting. */
         class_apply_to_processes(host, container);
+    if (container->shown.pid && container->pin_owed)
+        pin_processes(host, container, NULL);
     return container->shown.pid != 0;
 }
 
@@ -142,6 +173,49 @@ static bool check_ended(struct host *host, struct container *container)
     return container_settle(host, container);
 }
 
+/* True if that is the container's end. */
+static bool check_spawned(struct host *host, struct container *container)
+{
+    struct spawned_shim shim;
+    struct err err;
+    int rc = spawner_hear(host->spawner_path, container->spawner_fd, &shim, &err);
+    unwatch(host, &container->spawner_fd);
+    if (rc == 0 && launch_follow_shim(host, container, shim, &err) == 0) {
+        ARRAY_FOREACH (owed, &container->owed_signals)
+            container_tell_shim(container, owed->number, owed->value);
+        ARRAY_FREE(&container->owed_signals);
+        return false;
+    }
+    unwatch(host, &container->started_fd);
+    reread(host, container);
+    if (container->clearing || container->record.shim.pid) /* A shim did start, so something may have run. */
+        return container_settle(host, container);
+    struct attempt_end end = {.reason = END_NODE_FAULT, .exit_code = -1};
+    text_copy(end.detail, sizeof end.detail, err.message);
+    AUTO_CLOSE int fd = state_open_record(&host->state, container->shown.launch.id, 0);
+    record_write_end(fd, &end);
+    container->clearing = true; /* It has only an empty cgroup, and another shim would be as slow to come. */
+    return container_settle(host, container);
+}
+
+void container_check_spawner(const struct container *container, int64_t now_us)
+{
+    if (container->spawner_fd >= 0 && now_us - container->asked_us >= SPAWNER_PATIENCE_S * INT64_C(1000000))
+        spawner_give_up(container->spawner_fd);
+}
+
+void container_await_spawner(const struct host *host)
+{
+    int64_t until_ms = monotonic_us() / 1000 + SPAWNER_LAST_WAIT_MS;
+    for (const struct container *container = host->containers; container; container = container->hh.next) {
+        if (container->spawner_fd < 0)
+            continue;
+        int64_t left_ms = until_ms - monotonic_us() / 1000;
+        poll(&(struct pollfd){.fd = container->spawner_fd, .events = POLLIN}, 1, (int)MAX(left_ms, 0));
+        spawner_give_up(container->spawner_fd);
+    }
+}
+
 int host_event_fd(const struct host *host)
 {
     return host->event_fd;
@@ -151,8 +225,9 @@ bool host_next_event(struct host *host, struct host_event *event)
 {
     for (struct epoll_event ready; epoll_wait(host->event_fd, &ready, 1, 0) == 1;) {
         struct container *container = ready.data.ptr;
-        bool starting = container->started_fd >= 0;
-        if (starting ? check_started(host, container) : check_ended(host, container)) {
+        bool asking = container->spawner_fd >= 0;
+        bool starting = !asking && container->started_fd >= 0;
+        if ((asking ? check_spawned : starting ? check_started : check_ended)(host, container)) {
             *event = (struct host_event){starting ? HOST_STARTED : HOST_ENDED, &container->shown};
             return true;
         }
@@ -186,7 +261,7 @@ void host_warn(struct host *host, struct attempt_id id, enum end_reason reason, 
         return;
     if (container->shown.launch.borrower) /* Enough to tidy up with, and still far below an owner. */
         cgroup_lift(&container->record.cgroup, SHARES_DEFAULT);
-    process_signal(container->shim_fd, SHIM_SIGNAL_WARN);
+    container_tell_shim(container, SHIM_SIGNAL_WARN, 0);
 }
 
 void host_kill(struct host *host, struct attempt_id id, enum end_reason reason, const char *detail)
@@ -198,8 +273,27 @@ void host_kill(struct host *host, struct attempt_id id, enum end_reason reason, 
      */
     cgroup_lift(&container->record.cgroup, SHARES_MAX);
     cgroup_kill(&container->record.cgroup);
-    process_signal(container->shim_fd, SHIM_SIGNAL_KILL);
+    container_tell_shim(container, SHIM_SIGNAL_KILL, 0);
     process_signal(container->shim_fd, SIGCONT);
+}
+
+void host_signal(struct host *host, struct attempt_id id, int signal)
+{
+    struct container *container = container_find(host, id);
+    if (container && container_is_live(container) && !container->clearing)
+        container_tell_shim(container, SHIM_SIGNAL_PASS, signal);
+}
+
+int host_set_time_limit(struct host *host, struct attempt_id id, int64_t time_limit_ms, struct err *err)
+{
+    struct container *container = container_find(host, id);
+    if (!container || !container_is_live(container))
+        return 0;
+    container->shown.launch.terms.time_limit_ms = time_limit_ms;
+    AUTO_CLOSE int fd = state_open_record(&host->state, id, 0);
+    int rc = record_write_limit(fd, time_limit_ms);
+    return rc < 0 ? err_set(err, rc, "record the time limit of %s: %s", record_name(id).text, strerror(-rc))
+                  : 0;
 }
 
 void host_forget(struct host *host, struct attempt_id id)

@@ -23,6 +23,7 @@ static int take_options(struct host *host, const struct host_options *options, s
 {
     host->options = (struct host_options){
         .capacity = options->capacity,
+        .gpu_count = options->has_gpu_count ? options->gpu_count : -1,
         .allow_root = options->allow_root,
         .ask_for_scope = options->ask_for_scope,
         .output_bytes_max = options->output_bytes_max ? options->output_bytes_max : GIB,
@@ -52,7 +53,7 @@ static int take_options(struct host *host, const struct host_options *options, s
 static bool has_shims(const struct host *host)
 {
     for (const struct container *container = host->containers; container; container = container->hh.next)
-        if (container->shim_fd >= 0)
+        if (container->shim_fd >= 0 || container->spawner_fd >= 0)
             return true;
     return false;
 }
@@ -167,6 +168,17 @@ static int set_up_pool(struct host *host, const char *choice, struct err *err)
     return ops->limit_memory(&host->pool, capacity->memory_bytes, false, err);
 }
 
+static int describe_hardware(struct host *host, struct err *err)
+{
+    struct gpu_list *gpus = &host->machine.gpus;
+    int rc = gpu_list_choose(gpus, host->options.gpu_count, err);
+    host->facts.gpu_count = (int64_t)gpus->names.count;
+    host->facts.gpu_variable = gpus->vendor ? gpus->vendor->variable : NULL;
+    host->facts.core_count = host->machine.cores.count;
+    host->facts.cores = host->machine.cores.items;
+    return rc;
+}
+
 /* An unprivileged trigger needs a window that is a multiple of 2 s. */
 static int open_stall_trigger(void)
 {
@@ -213,7 +225,7 @@ int host_open(const struct host_options *options, struct host **out, struct err 
         (rc = state_open(&host->state, options->state_path, err)) < 0 ||
         (rc = adopt_read_records(host, err)) < 0 ||
         (rc = set_up_pool(host, options->cgroup ? options->cgroup : "auto", err)) < 0 ||
-        (rc = state_save(&host->state, &host->pool, err)) < 0) {
+        (rc = describe_hardware(host, err)) < 0 || (rc = state_save(&host->state, &host->pool, err)) < 0) {
         host_close(host);
         return rc;
     }
@@ -228,6 +240,7 @@ void host_close(struct host *host)
 {
     if (!host)
         return;
+    container_await_spawner(host);
     for (struct host_event unheard; host_next_event(host, &unheard);) /* The records keep them. */
         continue;
     close_indirect(&host->pool_wakeup_fd);

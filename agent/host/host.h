@@ -11,6 +11,7 @@
 
 #include "shared/attempt.h"
 #include "shared/error.h"
+#include "shared/hardware.h"
 #include "shared/resources.h"
 #include "shared/text.h"
 
@@ -23,6 +24,8 @@ struct host_options {
     const char *state_path; /* Required. Made if missing, and locked against a second agent. */
     const char *cgroup;     /* "auto" (default), "off", or an existing cgroup to make the pool beneath. */
     struct usage capacity;  /* Replaces what is detected, up or down. */
+    bool has_gpu_count;     /* Then gpu_count does too. */
+    int64_t gpu_count;
     bool allow_root;
     int64_t output_bytes_max; /* Kept of one container's two streams together. 1 GiB. */
     int64_t tasks_max;        /* Processes and threads in one container. 8192. */
@@ -38,9 +41,13 @@ enum host_backend { HOST_NO_CGROUPS, HOST_CGROUP1, HOST_CGROUP2 };
 struct host_facts {
     enum host_backend backend;
     struct usage capacity; /* The node's: the options', else the machine's as ancestor cgroups cap it. */
-    char epoch[80];        /* Changes with a new state folder or a reboot. */
-    char pool[512];        /* The pool's directory (on v1, the memory one). Empty without cgroups. */
-    char caveats[768];     /* For the log: what cannot be enforced here, and why. Empty if all can. */
+    int64_t gpu_count;
+    const char *gpu_variable; /* The one that names a container's GPUs. NULL if containers are not told. */
+    size_t core_count;
+    const struct cpu_core *cores; /* Those that the agent may run on, with each NUMA node's together. */
+    char epoch[80];               /* Changes with a new state folder or a reboot. */
+    char pool[512];               /* The pool's directory (on v1, the memory one). Empty without cgroups. */
+    char caveats[768];            /* For the log: what cannot be enforced here, and why. Empty if all can. */
 };
 
 /* Adopts what an earlier agent left: see host_containers. With "auto", cgroups that cannot be used give
@@ -60,19 +67,27 @@ struct host_launch {
     int32_t priority;
     char user[NAME_SIZE];
     struct resource_spec request;
+    struct stop_terms terms;
+    bool exclusive_cores;
+    struct unit_set gpus; /* Each is below host_facts' gpu_count. */
+    struct cpu_placement placement;
 };
 
 struct host_program {
     size_t argument_count;
     char *const *arguments;
     size_t variable_count;
-    char *const *variables; /* NAME=VALUE */
-    const char *directory;  /* NULL: the user's home. */
+    char *const *variables;               /* NAME=VALUE */
+    const char *directory;                /* NULL: the user's home. */
+    const char *script;                   /* If set, this text is run with the arguments. */
+    const char *output_path, *error_path; /* Opened as the user. NULL: kept for host_read_output. */
+    bool append;
+    bool input; /* See host_write_input. */
 };
 
 /* All of this survives a restart of the agent. */
 struct host_container {
-    struct host_launch launch;   /* `borrower` is what it is now. */
+    struct host_launch launch;   /* With its class, limit and placement as they are now. */
     int64_t launched_ms;         /* Meaningless after a reboot, but then it is about to end. */
     int32_t pid;                 /* The command's own. 0 until it has started. */
     enum end_reason stop_reason; /* Why it was told to stop, or END_NONE. */
@@ -97,10 +112,17 @@ int host_reclass(struct host *host, struct attempt_id id, bool borrower, struct 
  * container that is stopping, or without cgroups. */
 int host_set_cpu_quota(struct host *host, struct attempt_id id, int64_t cpu_milli, struct err *err);
 
+/* Records it. The caller keeps the time. */
+int host_set_time_limit(struct host *host, struct attempt_id id, int64_t time_limit_ms, struct err *err);
+/* Moves every thread. One that the job has bound itself keeps those of its CPUs that are still allowed. */
+int host_pin(struct host *host, struct attempt_id id, const struct cpu_placement *placement, struct err *err);
+/* To every process. */
+void host_signal(struct host *host, struct attempt_id id, int signal);
+
 /* Both record why, so that the container ends with this reason and detail however it exits; the latest
- * reason counts. Both lift it out of the idle class and its quota. host_warn sends SIGTERM to every process,
- * and the grace time is the caller's to keep. Without cgroups nothing enforces a memory request, so the
- * caller kills with END_OUT_OF_MEMORY. */
+ * reason counts. Both lift it out of the idle class and its quota. host_warn sends the job's warning signal
+ * to every process, and the grace time is the caller's to keep. Without cgroups nothing enforces a memory
+ * request, so the caller kills with END_OUT_OF_MEMORY. */
 void host_warn(struct host *host, struct attempt_id id, enum end_reason reason, const char *detail);
 void host_kill(struct host *host, struct attempt_id id, enum end_reason reason, const char *detail);
 
@@ -177,7 +199,24 @@ int host_sample_memory(struct host *host, struct host_memory *memory, struct err
 int host_wakeup_fd(const struct host *host);
 void host_clear_wakeup(struct host *host);
 
-/* ---- Output ---- */
+/* ---- Input and output ---- */
+
+struct host_input {
+    int64_t offset; /* Of these bytes in the stream. */
+    size_t length;
+    const uint8_t *bytes;
+    bool end;
+};
+
+struct host_input_state {
+    int64_t offset; /* How much of the stream has been taken, also by earlier agents. */
+    bool closed;    /* No more is wanted. So it is for a container that has ended, or has no input. */
+};
+
+/* Takes as much as there is room for, and skips what it has taken before. No event announces room, so poll.
+ */
+int host_write_input(struct host *host, struct attempt_id id, const struct host_input *input,
+                     struct host_input_state *state, struct err *err);
 
 /* Reads stream 0 (standard output) or 1 (standard error), also of a forgotten container. Returns the length,
  * 0 at the present end, or -ENOENT if no output of that id is here. Output is complete once the container has

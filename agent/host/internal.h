@@ -6,8 +6,13 @@
 #include "agent/host/clock.h"
 #include "agent/host/host.h"
 #include "agent/host/machine.h"
+#include "agent/host/spawn.h"
 #include "agent/host/state.h"
 #include "agent/host/tree_usage.h"
+
+struct shim_signal {
+    int number, value;
+};
 
 struct container {
     struct host_container shown;       /* First, so that a pointer to it leads back here. */
@@ -16,10 +21,15 @@ struct container {
     bool stop_unrecorded;
 
     pid_t shim_pid;
-    int shim_fd;    /* A pidfd, or -1 once the container has ended. */
+    int shim_fd;    /* A pidfd, or -1 before the spawner has answered and once the container has ended. */
+    int spawner_fd; /* Readable when the spawner has answered, or -1. */
+    int64_t asked_us;
+    ARRAY(struct shim_signal) owed_signals; /* To a shim that the spawner has not named yet. */
     int started_fd; /* Readable when the record is worth reading for the start, or -1. */
     bool clearing;  /* The shim is one that only tidies up. */
     int64_t quota_milli;
+    int64_t input_taken;
+    bool pin_owed; /* Its placement changed while it was starting. */
 
     struct host_container_sample sample;
     int64_t sampled_us;
@@ -67,6 +77,20 @@ int container_watch(struct host *host, struct container *container, int fd);
 /* Reads how it ended, now that its shim is gone. False if it has to be cleared away first. */
 bool container_settle(struct host *host, struct container *container);
 
+void container_tell_shim(struct container *container, int number, int value);
+/* Has an event end the launch, if the spawner has had its time. */
+void container_check_spawner(const struct container *container, int64_t now_us);
+/* Gives the spawner a moment to answer, since it kills a shim that nobody is waiting for. */
+void container_await_spawner(const struct host *host);
+void container_list_processes(const struct container *container, pid_list *pids);
+
+/* pin.c: moves threads that are where `before` put them, or have no allowed CPU. NULL moves all. */
+void pin_processes(const struct host *host, const struct container *container, const struct unit_set *before);
+
+/* input.c */
+int input_create(const struct state *state, struct record *record, struct err *err);
+void input_remove(const struct record *record);
+
 /* class.c */
 int class_apply(const struct host *host, const struct cgroup *cgroup, const struct host_launch *launch,
                 struct err *err);
@@ -75,6 +99,9 @@ void class_count_owner(struct host *host, const struct host_launch *launch, int 
 void class_apply_to_processes(const struct host *host, const struct container *container);
 
 /* launch.c */
+/* Starts to watch a shim. One that cannot be watched is killed. */
+int launch_follow_shim(struct host *host, struct container *container, struct spawned_shim shim,
+                       struct err *err);
 int launch_clearing_shim(struct host *host, struct container *container, struct err *err);
 
 /* adopt.c: reading comes first and changes nothing, since the records decide which pool is used. */

@@ -12,24 +12,48 @@
 #include "agent/host/kernel_file.h"
 #include "agent/host/spawn.h"
 
+int launch_follow_shim(struct host *host, struct container *container, struct spawned_shim shim,
+                       struct err *err)
+{
+    if (container_watch(host, container, shim.pidfd) == 0 &&
+        (container->started_fd < 0 || container_watch(host, container, container->started_fd) == 0)) {
+        container->shim_pid = shim.pid;
+        container->shim_fd = shim.pidfd;
+        return 0;
+    }
+    int rc = err_errno(err, "watch the shim");
+    process_signal(shim.pidfd, SHIM_SIGNAL_KILL); /* Nobody could follow it, so it must not run. */
+    waitid(P_PIDFD, (id_t)shim.pidfd, &(siginfo_t){0}, WEXITED);
+    close(shim.pidfd);
+    return rc;
+}
+
+static int ask_spawner(struct host *host, struct container *container, struct shim_order order,
+                       struct err *err)
+{
+    int connection = spawner_ask(host->spawner_path, order, err);
+    if (connection < 0)
+        return connection;
+    if (container_watch(host, container, connection) < 0) {
+        int rc = err_errno(err, "watch the spawner");
+        close(connection);
+        return rc;
+    }
+    container->spawner_fd = connection;
+    container->asked_us = monotonic_us();
+    return 0;
+}
+
 static int spawn_shim(struct host *host, struct container *container, const char *mode, struct shim_fds *fds,
                       struct err *err)
 {
     struct record_name name = record_name(container->shown.launch.id);
     struct shim_order order = {.mode = mode, .name = name.text, .fds = fds};
+    if (host->spawner_path)
+        return ask_spawner(host, container, order, err);
     struct spawned_shim shim;
-    int rc = host->spawner_path ? spawner_ask(host->spawner_path, order, &shim, err)
-                                : spawn_directly(host->shim_path, order, &shim, err);
-    if (rc < 0)
-        return rc;
-    container->shim_pid = shim.pid;
-    container->shim_fd = shim.pidfd;
-    if (container_watch(host, container, shim.pidfd) == 0)
-        return 0;
-    rc = err_errno(err, "watch the shim");
-    process_signal(shim.pidfd, SHIM_SIGNAL_KILL); /* Nobody could follow it, so it must not run. */
-    waitid(P_PIDFD, (id_t)shim.pidfd, &(siginfo_t){0}, WEXITED);
-    return rc;
+    int rc = spawn_directly(host->shim_path, order, &shim, err);
+    return rc < 0 ? rc : launch_follow_shim(host, container, shim, err);
 }
 
 static int lock_record(const struct host *host, struct attempt_id id, int flags, struct shim_fds *fds,
@@ -51,18 +75,40 @@ int launch_clearing_shim(struct host *host, struct container *container, struct 
     return rc < 0 ? rc : spawn_shim(host, container, "clear", &fds, err);
 }
 
-static int write_program(const struct host_program *program, struct shim_fds *fds, struct err *err)
+static void write_item(FILE *out, char tag, const char *text)
+{
+    if (text)
+        fprintf(out, "%c%s%c", tag, text, '\0');
+}
+
+/* A container with no GPU gets an empty list, or it would see them all. */
+static void write_gpus(FILE *out, const struct gpu_vendor *vendor, const char *names)
+{
+    if (!vendor)
+        return;
+    AUTO_FREE char *variable = xasprintf("%s=%s", vendor->variable, names ? names : "");
+    write_item(out, PROGRAM_OVERRIDE, variable);
+    for (size_t i = 0; i < COUNT_OF(vendor->overrides); i++)
+        write_item(out, PROGRAM_OVERRIDE, vendor->overrides[i]);
+}
+
+static int write_program(const struct host *host, const struct record *record,
+                         const struct host_program *program, struct shim_fds *fds, struct err *err)
 {
     int fd = fds->of[SHIM_FD_PROGRAM] = memfd_create("program", MFD_CLOEXEC);
     FILE *out = fd < 0 ? NULL : fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "w");
     if (!out)
         return err_errno(err, "pass the command to the shim");
     for (size_t i = 0; i < program->argument_count; i++)
-        fprintf(out, "%c%s%c", PROGRAM_ARGUMENT, program->arguments[i], '\0');
+        write_item(out, PROGRAM_ARGUMENT, program->arguments[i]);
     for (size_t i = 0; i < program->variable_count; i++)
-        fprintf(out, "%c%s%c", PROGRAM_VARIABLE, program->variables[i], '\0');
-    if (program->directory)
-        fprintf(out, "%c%s%c", PROGRAM_DIRECTORY, program->directory, '\0');
+        write_item(out, PROGRAM_VARIABLE, program->variables[i]);
+    write_gpus(out, host->machine.gpus.vendor, record->gpu_names);
+    write_item(out, PROGRAM_DIRECTORY, program->directory);
+    write_item(out, PROGRAM_SCRIPT, program->script);
+    write_item(out, PROGRAM_OUTPUT, program->output_path);
+    write_item(out, PROGRAM_ERROR, program->error_path);
+    write_item(out, PROGRAM_APPEND, program->append ? "" : NULL);
     bool failed = ferror(out);
     return fclose(out) != 0 || failed ? err_errno(err, "pass the command to the shim") : 0;
 }
@@ -93,6 +139,8 @@ static struct record describe(const struct host *host, const struct host_launch 
         .pool_bytes = host->facts.capacity.memory_bytes,
     };
     text_copy(record.boot_id, sizeof record.boot_id, host->state.boot_id);
+    if (!unit_set_is_empty(&launch->gpus))
+        record.gpu_names = gpu_list_names(&host->machine.gpus, &launch->gpus);
     uint64_t unguessable;
     ssize_t drawn = getrandom(&unguessable, sizeof unguessable, 0);
     INVARIANT(drawn == sizeof unguessable);
@@ -107,21 +155,22 @@ static int start(struct host *host, struct container *container, const struct ho
     __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
     struct attempt_id id = container->shown.launch.id;
     int rc = lock_record(host, id, O_CREAT | O_TRUNC, &fds, err);
+    if (rc == 0 && program->input)
+        rc = input_create(&host->state, &container->record, err);
     if (rc < 0)
         return rc;
     rc = record_write_launch(fds.of[SHIM_FD_RECORD], &container->record);
     if (rc < 0)
         return err_set(err, rc, "write a record in %s: %s", host->state.records, strerror(-rc));
     if ((rc = output_create(&host->state, id, &fds.of[SHIM_FD_STDOUT], err)) < 0 ||
-        (rc = write_program(program, &fds, err)) < 0 || (rc = make_cgroup(host, &container->record, err)) < 0)
+        (rc = write_program(host, &container->record, program, &fds, err)) < 0 ||
+        (rc = make_cgroup(host, &container->record, err)) < 0)
         return rc;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
         return err_errno(err, "make a pipe");
     container->started_fd = ends[0];
     fds.of[SHIM_FD_STARTED] = ends[1];
-    if (container_watch(host, container, container->started_fd) < 0)
-        return err_errno(err, "watch a pipe");
     return spawn_shim(host, container, "run", &fds, err);
 }
 
@@ -139,6 +188,7 @@ int host_launch(struct host *host, const struct host_launch *launch, const struc
         return 0;
     }
     cgroup_remove(&container->record.cgroup);
+    input_remove(&container->record);
     output_remove(&host->state, launch->id);
     state_remove_record(&host->state, launch->id);
     container_destroy(host, container);

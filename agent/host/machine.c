@@ -47,6 +47,8 @@ int machine_describe(struct machine *machine, hwloc_topology_t topology, hwloc_c
 {
     *machine = (struct machine){.proc = proc, .cpus = hwloc_bitmap_alloc(), .ops = cgroup_ops(above)};
     hwloc_bitmap_and(machine->cpus, hwloc_topology_get_allowed_cpuset(topology), affinity);
+    machine->cores = topology_cores(topology, machine->cpus);
+    machine->gpus = topology_gpus(topology);
     struct host_memory memory;
     int rc = machine_read_memory(machine, &memory, err);
     if (rc < 0)
@@ -65,6 +67,7 @@ int machine_open(struct machine *machine, const struct cgroup *above, struct err
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) < 0)
         return err_errno(err, "start hwloc");
+    hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     hwloc_bitmap_t affinity = hwloc_bitmap_alloc();
     int rc;
     if (hwloc_topology_load(topology) < 0 || hwloc_get_cpubind(topology, affinity, HWLOC_CPUBIND_THREAD) < 0)
@@ -79,6 +82,8 @@ int machine_open(struct machine *machine, const struct cgroup *above, struct err
 void machine_close(struct machine *machine)
 {
     hwloc_bitmap_free(machine->cpus);
+    ARRAY_FREE(&machine->cores);
+    gpu_list_free(&machine->gpus);
     ARRAY_FOREACH (directory, &machine->limiters)
         free(*directory);
     ARRAY_FREE(&machine->limiters);

@@ -5,11 +5,14 @@
 
 #include "agent/host/cgroup.h"
 #include "agent/host/host.h"
+#include "agent/host/topology.h"
 #include "shared/array.h"
 
 struct machine {
-    const char *proc;             /* Where /proc is. */
-    hwloc_bitmap_t cpus;          /* Those the agent may run on. */
+    const char *proc;    /* Where /proc is. */
+    hwloc_bitmap_t cpus; /* Those the agent may run on. */
+    core_list cores;
+    struct gpu_list gpus;
     struct usage capacity;        /* As the cgroups above cap it. */
     ARRAY(char *) limiters;       /* The cgroups above that limit memory. */
     const struct cgroup_ops *ops; /* How to read them. */

@@ -5,6 +5,7 @@
 #include <linux/capability.h>
 #include <linux/ioprio.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -128,6 +129,13 @@ void process_signal(int pidfd, int signal)
     syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
 }
 
+void process_signal_value(int pidfd, int signal, int value)
+{
+    siginfo_t info = {.si_signo = signal, .si_code = SI_QUEUE};
+    info.si_value.sival_int = value;
+    syscall(SYS_pidfd_send_signal, pidfd, signal, &info, 0);
+}
+
 void process_signal_descendants(pid_t ancestor, int signal)
 {
     process_list all = {0};
@@ -183,6 +191,31 @@ bool process_set_class(pid_t pid, struct process_class class)
     int64_t present;
     return (kernel_file_number(directory.text, "oom_score_adj", &present) && present == wanted) ||
            kernel_file_set(directory.text, "oom_score_adj", wanted, NULL) == 0;
+}
+
+static cpu_set_t cpu_set_of(const struct unit_set *cpus)
+{
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (size_t cpu = 0; cpus && cpu < UNITS_MAX; cpu++)
+        if (unit_set_has(cpus, cpu))
+            CPU_SET(cpu, &set);
+    return set;
+}
+
+void process_pin(pid_t pid, const struct unit_set *allowed, const struct unit_set *given)
+{
+    cpu_set_t allowed_set = cpu_set_of(allowed), given_set = cpu_set_of(given);
+    pid_list threads = {0};
+    list_numbered(path_of("/proc", pid, "/task").text, &threads);
+    ARRAY_FOREACH (thread, &threads) {
+        cpu_set_t own, kept;
+        CPU_ZERO(&kept);
+        if (given && sched_getaffinity(*thread, sizeof own, &own) == 0 && !CPU_EQUAL(&own, &given_set))
+            CPU_AND(&kept, &own, &allowed_set);
+        sched_setaffinity(*thread, sizeof kept, CPU_COUNT(&kept) > 0 ? &kept : &allowed_set);
+    }
+    ARRAY_FREE(&threads);
 }
 
 bool process_may_reschedule(void)

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "shared/array.h"
+#include "shared/hardware.h"
 
 typedef ARRAY(pid_t) pid_list;
 
@@ -30,6 +31,7 @@ int process_pidfd(pid_t pid);
 /* A pidfd, or -1 unless the pid is still the process that started then. */
 int process_pidfd_proven(pid_t pid, int64_t start_ticks);
 void process_signal(int pidfd, int signal);
+void process_signal_value(int pidfd, int signal, int value);
 void process_signal_descendants(pid_t ancestor, int signal);
 
 /* Anonymous and shared memory: whole pages, which is cheap, or this process's share of them, which is not. */
@@ -43,6 +45,9 @@ struct process_class {
 
 /* Sets oom_score_adj and each thread's I/O class. False if oom_score_adj is still wrong. */
 bool process_set_class(pid_t pid, struct process_class class);
+/* Confines each thread to `allowed`. One that is not on exactly the CPUs `given` has bound itself, and keeps
+ * those of its CPUs that are allowed, if any are. With NULL, none has. */
+void process_pin(pid_t pid, const struct unit_set *allowed, const struct unit_set *given);
 /* Takes its threads out of SCHED_IDLE. */
 void process_lift(pid_t pid);
 /* Whether this process could bring another back from SCHED_IDLE. */

@@ -7,14 +7,17 @@
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
+#include "shared/signals.h"
 #include "shared/units.h"
 
-enum field_type { FIELD_BOOL, FIELD_INT32, FIELD_INT64, FIELD_TEXT, FIELD_REASON };
+enum field_type { FIELD_BOOL, FIELD_INT32, FIELD_INT64, FIELD_TEXT, FIELD_STRING, FIELD_UNITS, FIELD_REASON };
 
-/* The lines that are written together. */
+/* The lines that are written together. A launch has all the parts before PART_STOP, less what is zero. */
 enum part {
     PART_LAUNCH,
     PART_CLASS,
+    PART_LIMIT,
+    PART_PLACEMENT,
     PART_STOP,
     PART_SHIM,
     PART_COMMAND,
@@ -51,6 +54,16 @@ static const struct field fields[] = {
     {PART_LAUNCH, FIELD_BOOL, "schedule", MEMBER(schedule)},
     {PART_LAUNCH, FIELD_INT64, "output_bytes_max", NUMBER(output_bytes_max, 0, INT64_MAX)},
     {PART_LAUNCH, FIELD_INT64, "pool_bytes", NUMBER(pool_bytes, 0, FIELD_MAX)},
+    {PART_LAUNCH, FIELD_INT32, "warn_signal", NUMBER(container.launch.terms.warn_signal, 0, SIGNAL_MAX)},
+    {PART_LAUNCH, FIELD_INT64, "grace_ms", NUMBER(container.launch.terms.grace_ms, 0, DURATION_MS_MAX)},
+    {PART_LAUNCH, FIELD_BOOL, "has_grace", MEMBER(container.launch.terms.has_grace)},
+    {PART_LAUNCH, FIELD_BOOL, "exclusive_cores", MEMBER(container.launch.exclusive_cores)},
+    {PART_LAUNCH, FIELD_STRING, "gpus", MEMBER(gpu_names)},
+    {PART_LAUNCH, FIELD_STRING, "input_path", MEMBER(input_path)},
+    {PART_LIMIT, FIELD_INT64, "time_limit_ms",
+     NUMBER(container.launch.terms.time_limit_ms, 0, DURATION_MS_MAX)},
+    {PART_PLACEMENT, FIELD_UNITS, "cpus", MEMBER(container.launch.placement.cpus)},
+    {PART_PLACEMENT, FIELD_BOOL, "pinned", MEMBER(container.launch.placement.exclusive)},
     {PART_CLASS, FIELD_BOOL, "borrower", MEMBER(container.launch.borrower)},
     {PART_STOP, FIELD_INT64, "stopped_ms", NUMBER(container.stopped_ms, 0, FIELD_MAX)},
     {PART_STOP, FIELD_TEXT, "stop_detail", MEMBER(stop_detail)},
@@ -117,6 +130,13 @@ static void parse_field(const struct field *field, const char *value, struct rec
     case FIELD_TEXT:
         text_copy(member, field->size, value);
         break;
+    case FIELD_STRING:
+        free(*(char **)member);
+        *(char **)member = xstrdup(value);
+        break;
+    case FIELD_UNITS:
+        *(struct unit_set *)member = unit_set_parse(value);
+        break;
     case FIELD_REASON:
         *(enum end_reason *)member = parse_reason(value);
         break;
@@ -160,6 +180,14 @@ int record_read(int fd, struct attempt_id id, struct record *record, struct err 
 void record_free(struct record *record)
 {
     cgroup_free(&record->cgroup);
+    free(record->gpu_names);
+    free(record->input_path);
+}
+
+static void print_line(const char *text, FILE *out)
+{
+    for (; *text; text++)
+        fputc(*text == '\n' ? ' ' : *text, out);
 }
 
 static void print_field(const struct field *field, const struct record *record, FILE *out)
@@ -177,14 +205,25 @@ static void print_field(const struct field *field, const struct record *record, 
         fprintf(out, "%" PRId64, *(const int64_t *)member);
         break;
     case FIELD_TEXT:
-        for (const char *character = member; *character; character++)
-            fputc(*character == '\n' ? ' ' : *character, out);
+        print_line(member, out);
+        break;
+    case FIELD_STRING:
+        print_line(*(char *const *)member, out);
+        break;
+    case FIELD_UNITS:
+        fputs(unit_set_text(member).text, out);
         break;
     case FIELD_REASON:
         fputs(end_reason_names[*(const enum end_reason *)member], out);
         break;
     }
     fputc('\n', out);
+}
+
+static bool is_zero(const struct field *field, const struct record *record)
+{
+    const char *member = (const char *)record + field->offset;
+    return member[0] == 0 && memcmp(member, member + 1, field->size - 1) == 0;
 }
 
 static int write_part(int fd, enum part part, const struct record *record)
@@ -203,7 +242,8 @@ static int write_part(int fd, enum part part, const struct record *record)
                     request->countables[i].count);
     }
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if (fields[i].part == part || (part == PART_LAUNCH && fields[i].part == PART_CLASS))
+        if (part == PART_LAUNCH ? fields[i].part < PART_STOP && !is_zero(&fields[i], record)
+                                : fields[i].part == part)
             print_field(&fields[i], record, out);
     fclose(out);
     ssize_t written = write(fd, text, length);
@@ -218,6 +258,17 @@ int record_write_launch(int fd, const struct record *record)
 int record_write_class(int fd, bool borrower)
 {
     return write_part(fd, PART_CLASS, &(struct record){.container.launch.borrower = borrower});
+}
+
+int record_write_limit(int fd, int64_t time_limit_ms)
+{
+    return write_part(fd, PART_LIMIT,
+                      &(struct record){.container.launch.terms.time_limit_ms = time_limit_ms});
+}
+
+int record_write_placement(int fd, const struct cpu_placement *placement)
+{
+    return write_part(fd, PART_PLACEMENT, &(struct record){.container.launch.placement = *placement});
 }
 
 int record_write_stop(int fd, const struct record *record)

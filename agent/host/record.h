@@ -17,10 +17,12 @@ struct process_identity {
 struct record {
     struct host_container container; /* Its `end` is what the shim saw, whatever the stop reason. */
     char stop_detail[DETAIL_SIZE];
+    char *gpu_names; /* "0,3", or NULL. By name, since the next agent's list may be another. */
 
     /* For the shim. */
     char boot_id[BOOT_ID_SIZE];
     char temp_directory[TEMP_PATH_SIZE];
+    char *input_path; /* Of its input ring, or NULL. */
     struct cgroup cgroup;
     bool allow_root;
     bool schedule; /* See process_class. */
@@ -49,6 +51,8 @@ void record_free(struct record *record);
 /* Each is one write, and returns 0 or a negative errno. */
 int record_write_launch(int fd, const struct record *record);
 int record_write_class(int fd, bool borrower);
+int record_write_limit(int fd, int64_t time_limit_ms);
+int record_write_placement(int fd, const struct cpu_placement *placement);
 int record_write_stop(int fd, const struct record *record);
 int record_write_shim(int fd); /* These two name the calling process. */
 int record_write_command(int fd);

@@ -156,6 +156,7 @@ int host_sample(struct host *host, struct host_sample *sample, struct err *err)
     for (struct container *container = host->containers; container; container = container->hh.next) {
         if (!container_is_live(container))
             continue;
+        container_check_spawner(container, sample->time_us);
         pid_list *pids = &members.items[host->samples.count];
         look_at_processes(host, container, pids, sample->time_us);
         ARRAY_FREE(pids);

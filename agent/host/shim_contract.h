@@ -15,6 +15,20 @@ enum {
     SHIM_FD_END,
 };
 
-enum { PROGRAM_ARGUMENT = 'A', PROGRAM_VARIABLE = 'V', PROGRAM_DIRECTORY = 'D' };
+enum {
+    PROGRAM_ARGUMENT = 'A',
+    PROGRAM_VARIABLE = 'V',
+    PROGRAM_OVERRIDE = 'X', /* NAME=VALUE replaces the job's variable, and NAME removes it. */
+    PROGRAM_DIRECTORY = 'D',
+    PROGRAM_SCRIPT = 'S',
+    PROGRAM_OUTPUT = 'O',
+    PROGRAM_ERROR = 'E',
+    PROGRAM_APPEND = '+',
+};
 
-enum { SHIM_SIGNAL_WARN = SIGUSR1, SHIM_SIGNAL_KILL = SIGUSR2 };
+enum {
+    SHIM_SIGNAL_WARN = SIGUSR1,
+    SHIM_SIGNAL_KILL = SIGUSR2,
+    SHIM_SIGNAL_INPUT = SIGIO, /* The input ring has news. */
+    SHIM_SIGNAL_PASS = 40,     /* A real-time one, so that they queue. Its value is a signal for the job. */
+};

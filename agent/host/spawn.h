@@ -30,9 +30,15 @@ struct spawned_shim {
 int spawn_directly(const char *shim_path, struct shim_order order, struct spawned_shim *shim,
                    struct err *err);
 
-/* The agent's side. */
+enum { SPAWNER_PATIENCE_S = 10 };
+
+/* The agent's side, which never waits. */
 int spawner_find(const char *socket_path, pid_t *spawner, struct err *err);
-int spawner_ask(const char *socket_path, struct shim_order order, struct spawned_shim *shim, struct err *err);
+/* Returns a connection that becomes readable once there is something to hear. */
+int spawner_ask(const char *socket_path, struct shim_order order, struct err *err);
+/* Makes it readable. Either the answer is here by now, or the spawner cannot send it, and stops the shim. */
+void spawner_give_up(int connection);
+int spawner_hear(const char *socket_path, int connection, struct spawned_shim *shim, struct err *err);
 
 /* The spawner's side. It serves only its own user, and one order for each connection. */
 int spawner_listen(const char *socket_path, struct err *err);

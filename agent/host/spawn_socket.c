@@ -8,7 +8,10 @@
 
 #include "agent/host/spawn.h"
 
-enum { ORDER_VERSION = 1, PATIENCE_S = 10, ORDER_FDS_MAX = SHIM_FD_END - SHIM_FD_RECORD };
+enum { ORDER_VERSION = 1, ORDER_FDS_MAX = SHIM_FD_END - SHIM_FD_RECORD };
+
+#define REMEDY_IF_GONE "start it, as with 'systemctl start sublet-containers'"
+#define REMEDY_IF_STUCK "see 'systemctl status sublet-containers'; restarting it kills the node's containers"
 
 struct order_packet {
     uint32_t version;
@@ -58,7 +61,7 @@ static bool receive_packet(int connection, struct iovec packet, int *fds, size_t
 
 static void limit_waiting(int connection)
 {
-    const struct timeval patience = {.tv_sec = PATIENCE_S};
+    const struct timeval patience = {.tv_sec = SPAWNER_PATIENCE_S};
     setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 }
@@ -69,27 +72,38 @@ static bool peer_is_own_user(int connection, struct ucred *peer)
            peer->uid == geteuid();
 }
 
-static int open_socket(const char *path, struct sockaddr_un *address, struct err *err)
+static int open_socket(const char *path, int flags, struct sockaddr_un *address, struct err *err)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address->sun_path)
         return err_set(err, -ENAMETOOLONG, "a socket's path may have at most %zu bytes: %s",
                        sizeof address->sun_path - 1, path);
     text_copy(address->sun_path, sizeof address->sun_path, path);
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0);
     return fd < 0 ? err_errno(err, "open a socket") : fd;
+}
+
+static int explain_unreachable(const char *path, int code, struct err *err)
+{
+    if (code == ENOENT || code == ECONNREFUSED)
+        return err_set(err, -code, "cannot reach sublet-spawner at %s, as it is not running: " REMEDY_IF_GONE,
+                       path);
+    if (code == EAGAIN)
+        return err_set(err, -code, "sublet-spawner at %s takes no more orders: " REMEDY_IF_STUCK, path);
+    return err_set(err, -code,
+                   "cannot reach sublet-spawner at %s: %s; check --spawner, and that both run as one user",
+                   path, strerror(code));
 }
 
 static int dial(const char *path, struct ucred *spawner, struct err *err)
 {
     struct sockaddr_un address;
-    int fd = open_socket(path, &address, err);
+    int fd = open_socket(path, SOCK_NONBLOCK, &address, err);
     if (fd < 0)
         return fd;
-    limit_waiting(fd);
     int rc = 0;
     if (connect(fd, (struct sockaddr *)&address, sizeof address) < 0)
-        rc = err_errno(err, "reach sublet-spawner at %s", path);
+        rc = explain_unreachable(path, errno, err);
     else if (!peer_is_own_user(fd, spawner))
         rc = err_set(err, -EPERM, "the spawner at %s runs as another user than the agent", path);
     if (rc == 0)
@@ -106,9 +120,9 @@ int spawner_find(const char *socket_path, pid_t *spawner, struct err *err)
     return connection < 0 ? connection : 0;
 }
 
-int spawner_ask(const char *socket_path, struct shim_order order, struct spawned_shim *shim, struct err *err)
+int spawner_ask(const char *socket_path, struct shim_order order, struct err *err)
 {
-    AUTO_CLOSE int connection = dial(socket_path, &(struct ucred){0}, err);
+    int connection = dial(socket_path, &(struct ucred){0}, err);
     if (connection < 0)
         return connection;
     struct order_packet packet = {.version = ORDER_VERSION};
@@ -118,22 +132,29 @@ int spawner_ask(const char *socket_path, struct shim_order order, struct spawned
     size_t count = 0;
     while (count < ORDER_FDS_MAX && fds[count] >= 0)
         count++;
-    if (!send_packet(connection, (struct iovec){&packet, sizeof packet}, fds, count))
-        return err_errno(err, "write to sublet-spawner at %s", socket_path);
-    shim_fds_close(order.fds);
-    *order.fds = shim_fds_none();
+    if (send_packet(connection, (struct iovec){&packet, sizeof packet}, fds, count))
+        return connection;
+    int rc = err_errno(err, "write to sublet-spawner at %s", socket_path);
+    close(connection);
+    return rc;
+}
 
+void spawner_give_up(int connection)
+{
+    shutdown(connection, SHUT_RDWR);
+}
+
+int spawner_hear(const char *socket_path, int connection, struct spawned_shim *shim, struct err *err)
+{
     struct answer_packet answer;
-    struct iovec room = {&answer, sizeof answer};
     shim->pidfd = -1;
-    bool answered = receive_packet(connection, room, &shim->pidfd, 1);
-    /* After the shutdown, either the answer is here or the spawner cannot send it, and stops the shim. */
-    if (!answered && errno == EAGAIN && shutdown(connection, SHUT_RDWR) == 0) {
-        answered = receive_packet(connection, room, &shim->pidfd, 1);
-        errno = ETIMEDOUT;
+    if (!receive_packet(connection, (struct iovec){&answer, sizeof answer}, &shim->pidfd, 1)) {
+        if (errno == EMFILE)
+            return err_errno(err, "hear from sublet-spawner at %s", socket_path);
+        return err_set(err, -ETIMEDOUT,
+                       "sublet-spawner at %s died, or gave no answer in %d s: " REMEDY_IF_STUCK, socket_path,
+                       SPAWNER_PATIENCE_S);
     }
-    if (!answered)
-        return err_errno(err, "hear from sublet-spawner at %s", socket_path);
     shim->pid = answer.pid;
     return answer.pid < 0 ? err_set(err, answer.pid, "%.*s", (int)sizeof answer.cause, answer.cause) : 0;
 }
@@ -141,7 +162,7 @@ int spawner_ask(const char *socket_path, struct shim_order order, struct spawned
 int spawner_listen(const char *socket_path, struct err *err)
 {
     struct sockaddr_un address;
-    int fd = open_socket(socket_path, &address, err);
+    int fd = open_socket(socket_path, 0, &address, err);
     if (fd < 0)
         return fd;
     mode_t mask = umask(077);

@@ -61,16 +61,45 @@ def test_the_system_account_runs_no_jobs(bare_cluster):
     assert cluster.request("POST", "/v1/jobs", job | {"user": "daemon"}).status == 201
 
 
-@pytest.mark.kernel
-def test_containers_descend_from_the_spawner(cluster, backend):
-    path, options = cluster.folder / "spawner.sock", {}
-    if backend != "none":
+def start_spawner(cluster):
+    path, options, home = cluster.folder / "spawner.sock", {}, None
+    if cluster.backend != "none":
         home = cgroups.Enclosure()
         cluster.enclosures.append(home)
         options["preexec_fn"] = home.join
     spawner = cluster.daemon("spawner", "../libexec/sublet/sublet-spawner", [path], **options)
     spawner.start()
     wait_for(path.exists, "the spawner to listen")
+    return spawner, path, home
+
+
+def test_a_stalled_spawner_does_not_stall_the_agent(cluster):
+    spawner, path, _ = start_spawner(cluster)
+    agent = cluster.add_agent("n1", "--spawner", path)
+    running = cluster.owner()
+    spawner.pause()
+    delayed, cancelled = cluster.workload("guaranteed"), cluster.workload("guaranteed")
+    wait_for(lambda: len(list((cluster.folder / "agent-n1/records").iterdir())) == 3, "both to be ordered")
+    cancelled.cancel()
+    running.finish()
+    spawner.resume()
+    delayed.running_as("guaranteed", attempt=1)
+    assert cancelled.wait()["state"] == "cancelled"
+    delayed.finish()
+
+    spawner.pause()
+    lost = cluster.workload("guaranteed")
+    wait_for(lambda: "gave no answer in 10 s: see 'systemctl status" in agent.log, "the agent to give up")
+    spawner.resume()
+    lost.running_as("guaranteed", attempt=2)
+    lost.finish()
+    assert len(lost.started()) == 1
+    spawner.stop()
+
+
+@pytest.mark.kernel
+def test_containers_descend_from_the_spawner(cluster, backend):
+    spawner, path, home = start_spawner(cluster)
     agent = cluster.add_agent("n1", "--spawner", path)
     job = cluster.owner()
     process = job.process()
@@ -89,6 +118,7 @@ def test_containers_descend_from_the_spawner(cluster, backend):
     wait_for(lambda: not alive(process.pid), "the job to be killed")
     agent.start()
     assert agent.wait() == 1 and f"reach sublet-spawner at {path}" in agent.log
+    assert "systemctl start sublet-containers" in agent.log
     spawner.start()
     wait_for(path.exists, "the spawner to listen")
     agent.start()

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@
 #include "agent/host/kernel_file.h"
 #include "agent/host/shim_contract.h"
 
-enum { RETRY_MS = 5, REMOVE_RETRIES_MAX = 2000, ORPHAN_ROUNDS_MAX = 2000 };
+enum { RETRY_MS = 5, REMOVE_RETRIES_MAX = 2000, ORPHAN_ROUNDS_MAX = 2000, NEGLIGIBLE_BYTES = 4 << 20 };
 
 void clear_lift_descendants(const struct record *record)
 {
@@ -48,6 +49,21 @@ void clear_take_totals(const struct record *record, struct attempt_end *end)
         kernel_file_number(cgroup->directory[CONTROLLER_MEMORY], cgroup_ops(cgroup)->peak_file,
                            &end->peak_memory_bytes);
     }
+}
+
+/* When the peak came is not known, so this is the peak less the cache that is left, and at least the largest
+ * process. The agent raises it to what it has sampled. */
+void clear_discount_cache(const struct record *record, struct attempt_end *end)
+{
+    if (!record->cgroup.version || end->reason == END_OUT_OF_MEMORY ||
+        end->peak_memory_bytes < NEGLIGIBLE_BYTES)
+        return;
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    AUTO_FREE char *stat = kernel_file_read(record->cgroup.directory[CONTROLLER_MEMORY], "memory.stat");
+    int64_t cached = field_or_zero(stat, "inactive_file") + field_or_zero(stat, "active_file");
+    int64_t peak = end->peak_memory_bytes;
+    end->peak_memory_bytes = MAX(peak - cached, MIN(peak, usage.ru_maxrss * 1024));
 }
 
 static void run_tool(char *const arguments[])

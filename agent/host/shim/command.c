@@ -15,9 +15,10 @@
 #include <unistd.h>
 
 #include "agent/host/kernel_file.h"
+#include "agent/host/shim/environment.h"
+#include "agent/host/shim/script.h"
 #include "agent/host/shim_contract.h"
-
-#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#include "shared/file.h"
 
 enum {
     EXIT_NONE = -1,
@@ -27,15 +28,17 @@ enum {
     STACK_BYTES_SOFT = 8 << 20,
 };
 
-typedef ARRAY(char *) string_list;
-
 struct command {
     const struct record *record;
     struct command_fds fds;
     struct passwd *user;
     string_list arguments;
     string_list variables;
+    string_list overrides;
     const char *directory;
+    const char *script;
+    const char *output_paths[2];
+    bool append;
 };
 
 __attribute__((format(printf, 4, 5))) static _Noreturn void
@@ -115,6 +118,9 @@ static void make_private_files(const struct command *command)
         if (fchown(command->fds.output[stream], uid, gid) < 0 ||
             dup2(command->fds.output[stream], STDOUT_FILENO + stream) < 0)
             fail_node(command, "connect the job's output");
+    int input = command->fds.input;
+    if (input >= 0 && (fchown(input, uid, gid) < 0 || dup2(input, STDIN_FILENO) < 0))
+        fail_node(command, "connect the job's input");
     mount_own_shm(command);
 }
 
@@ -129,6 +135,8 @@ static void enter_container(const struct command *command)
     bool borrower = record->container.launch.borrower;
     if (!process_set_class(getpid(), (struct process_class){borrower, record->schedule}) && borrower)
         fail_node(command, "set oom_score_adj");
+    if (!unit_set_is_empty(&record->container.launch.placement.cpus))
+        process_pin(getpid(), &record->container.launch.placement.cpus, NULL);
     struct err err;
     if (cgroup_join(&record->cgroup, &err) < 0)
         fail(command, END_NODE_FAULT, EXIT_NONE, "cannot %s", err.message);
@@ -149,31 +157,20 @@ static void read_program(struct command *command)
             ARRAY_PUSH(&command->variables, item + 1);
         else if (*item == PROGRAM_DIRECTORY)
             command->directory = item + 1;
+        else if (*item == PROGRAM_OVERRIDE)
+            ARRAY_PUSH(&command->overrides, item + 1);
+        else if (*item == PROGRAM_SCRIPT)
+            command->script = item + 1;
+        else if (*item == PROGRAM_OUTPUT || *item == PROGRAM_ERROR)
+            command->output_paths[*item == PROGRAM_ERROR] = item + 1;
+        else if (*item == PROGRAM_APPEND)
+            command->append = true;
     }
-    if (command->arguments.count == 0)
+    if (command->arguments.count == 0 && !command->script)
         fail(command, END_LAUNCH_FAILED, EXIT_NOT_FOUND, "the job has no command");
     ARRAY_PUSH(&command->arguments, NULL);
     ARRAY_PUSH(&command->variables, NULL);
-}
-
-static void replace_variable(const char *name, const char *value)
-{
-    unsetenv(name); /* All of them, if it is there twice. */
-    setenv(name, value, true);
-}
-
-static void set_environment(const struct command *command)
-{
-    struct attempt_id id = command->record->container.launch.id;
-    environ = command->variables.items;
-    setenv("PATH", DEFAULT_PATH, false);
-    setenv("HOME", command->user->pw_dir, false);
-    setenv("USER", command->user->pw_name, false);
-    setenv("LOGNAME", command->user->pw_name, false);
-    replace_variable("TMPDIR", command->record->temp_directory);
-    replace_variable("SUBLET_JOB", xasprintf("%" PRIu64, id.job));
-    replace_variable("SUBLET_INDEX", xasprintf("%" PRIu32, id.index));
-    replace_variable("SUBLET_ATTEMPT", xasprintf("%" PRIu32, id.attempt));
+    ARRAY_PUSH(&command->overrides, NULL);
 }
 
 static void enter_directory(const struct command *command)
@@ -188,6 +185,43 @@ static void enter_directory(const struct command *command)
         fail(command, END_LAUNCH_FAILED, EXIT_NONE, "%s cannot enter the directory (%s): %s",
              command->user->pw_name, strerror(errno), directory);
     }
+}
+
+/* Always with O_APPEND, so that two streams or many containers can share a file. */
+static void redirect_output(const struct command *command)
+{
+    static const char *const names[] = {"output", "error"};
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC | (command->append ? 0 : O_TRUNC);
+    for (int stream = 0; stream < 2; stream++) {
+        const char *path = command->output_paths[stream];
+        if (!path)
+            continue;
+        struct err err;
+        int fd = open(path, flags, 0666);
+        if (fd < 0 && errno == ENOENT) {
+            int rc = file_make_parents(path, 0777, &err);
+            errno = -rc;
+            fd = rc < 0 ? -1 : open(path, flags, 0666);
+        }
+        if (fd < 0 || dup2(fd, STDOUT_FILENO + stream) < 0)
+            fail(command, END_LAUNCH_FAILED, EXIT_NONE, "%s cannot write the %s file (%s): %s",
+                 command->user->pw_name, names[stream], strerror(errno), path);
+    }
+}
+
+static void put_script_first(struct command *command)
+{
+    string_list words = {0};
+    struct err err;
+    int rc = script_prepare(command->script, command->record->temp_directory, &words, &err);
+    if (rc == -ENOEXEC)
+        fail(command, END_LAUNCH_FAILED, EXIT_CANNOT_RUN, "%s", err.message);
+    if (rc < 0)
+        fail(command, END_NODE_FAULT, EXIT_NONE, "cannot %s", err.message);
+    ARRAY_FOREACH (argument, &command->arguments)
+        ARRAY_PUSH(&words, *argument);
+    ARRAY_FREE(&command->arguments);
+    command->arguments = words;
 }
 
 /* execvp's errno cannot tell: it blames a folder of PATH that is closed, or a script's missing interpreter.
@@ -214,7 +248,8 @@ static _Noreturn void execute(const struct command *command)
     if (code == ENOMEM || code == EAGAIN || code == ENFILE || code == EIO)
         fail_node(command, "run the command");
     if (!command_exists(name))
-        fail(command, END_LAUNCH_FAILED, EXIT_NOT_FOUND, "no such command: %s", name);
+        fail(command, END_LAUNCH_FAILED, EXIT_NOT_FOUND, "no such %s: %s",
+             command->script ? "interpreter for the script" : "command", name);
     fail(command, END_LAUNCH_FAILED, EXIT_CANNOT_RUN, "cannot run the command (%s): %s",
          code == ENOENT ? "its interpreter is missing" : strerror(code), name);
 }
@@ -235,7 +270,10 @@ _Noreturn void command_run(const struct record *record, struct command_fds fds)
     make_private_files(&command);
     enter_container(&command);
     read_program(&command);
-    set_environment(&command);
+    environment_set(record, command.user, command.variables.items, command.overrides.items);
     enter_directory(&command);
+    if (command.script)
+        put_script_first(&command);
+    redirect_output(&command);
     execute(&command);
 }

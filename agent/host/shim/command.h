@@ -4,6 +4,7 @@
 #include "agent/host/record.h"
 
 struct command_fds {
+    int input; /* -1: none. */
     int output[2];
     int failure; /* Gets a struct attempt_end if the command cannot start, and closes if it does. */
 };

@@ -12,6 +12,7 @@
 #include "agent/host/clock.h"
 #include "agent/host/shim/clear.h"
 #include "agent/host/shim/command.h"
+#include "agent/host/shim/feed.h"
 #include "agent/host/shim/oom.h"
 #include "agent/host/shim/relay.h"
 #include "agent/host/shim_contract.h"
@@ -27,6 +28,7 @@ struct shim {
     int signal_fd;
     int failure_fd; /* -1 once the command has started, or failed to. */
     struct relay relay;
+    struct feed feed;
     struct oom oom;
     bool killing;
     bool ordered; /* By the agent, which has struck already. */
@@ -45,6 +47,19 @@ static int open_pipe(int *read_end, int *write_end, struct err *err)
     return 0;
 }
 
+static int open_feed(struct feed *feed, const char *path, int *read_end, struct err *err)
+{
+    int ends[2];
+    feed->ring = open(path, O_RDWR | O_CLOEXEC);
+    if (feed->ring < 0)
+        return err_errno(err, "open %s", path);
+    if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) < 0)
+        return err_errno(err, "make a pipe");
+    *read_end = ends[0];
+    feed->pipe = ends[1];
+    return 0;
+}
+
 static int start(struct shim *shim, struct err *err)
 {
     sigset_t all;
@@ -52,9 +67,10 @@ static int start(struct shim *shim, struct err *err)
     shim->signal_fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
     if (shim->signal_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return err_errno(err, "set up the shim");
-    struct command_fds fds;
-    int rc;
-    if ((rc = oom_open(&shim->oom, shim->record, err)) < 0 ||
+    struct command_fds fds = {.input = -1};
+    const char *input_path = shim->record->input_path;
+    int rc = input_path ? open_feed(&shim->feed, input_path, &fds.input, err) : 0;
+    if (rc < 0 || (rc = oom_open(&shim->oom, shim->record, err)) < 0 ||
         (rc = open_pipe(&shim->relay.streams[0].pipe, &fds.output[0], err)) < 0 ||
         (rc = open_pipe(&shim->relay.streams[1].pipe, &fds.output[1], err)) < 0 ||
         (rc = open_pipe(&shim->failure_fd, &fds.failure, err)) < 0)
@@ -64,6 +80,7 @@ static int start(struct shim *shim, struct err *err)
         return err_errno(err, "fork");
     if (shim->command == 0)
         command_run(shim->record, fds);
+    close_indirect(&fds.input);
     close(fds.output[0]);
     close(fds.output[1]);
     close(fds.failure);
@@ -126,14 +143,19 @@ static void signal_all(const struct shim *shim, int signal)
 
 static void read_signals(struct shim *shim)
 {
+    int warning = shim->record->container.launch.terms.warn_signal;
     for (struct signalfd_siginfo info; read(shim->signal_fd, &info, sizeof info) > 0;) {
         if (info.ssi_signo == SHIM_SIGNAL_KILL)
             shim->killing = shim->ordered = true;
         if (info.ssi_signo == SHIM_SIGNAL_WARN && !shim->killing) {
             clear_lift_descendants(shim->record);
-            signal_all(shim, SIGTERM);
+            signal_all(shim, warning ? warning : SIGTERM);
             signal_all(shim, SIGCONT);
         }
+        if (info.ssi_signo == SHIM_SIGNAL_PASS && !shim->killing)
+            signal_all(shim, info.ssi_int);
+        if (info.ssi_signo == SHIM_SIGNAL_INPUT)
+            feed_copy(&shim->feed);
     }
 }
 
@@ -157,17 +179,22 @@ static void strike(struct shim *shim)
 
 static void wait_for_news(struct shim *shim)
 {
-    enum { SIGNALS, FAILURE, OOM, OUTPUT };
+    enum { SIGNALS, FAILURE, OOM, INPUT, OUTPUT };
     struct pollfd fds[] = {
         [SIGNALS] = {.fd = shim->signal_fd, .events = POLLIN},
         [FAILURE] = {.fd = shim->failure_fd, .events = POLLIN},
         [OOM] = {.fd = shim->killing ? -1 : shim->oom.watch.fd, .events = shim->oom.watch.poll_events},
+        [INPUT] = {.fd = shim->feed.pipe, .events = shim->feed.waiting ? POLLOUT : 0},
         [OUTPUT] = {.fd = shim->relay.streams[0].pipe, .events = POLLIN},
         [OUTPUT + 1] = {.fd = shim->relay.streams[1].pipe, .events = POLLIN},
     };
     poll(fds, COUNT_OF(fds), shim->killing ? STRIKE_INTERVAL_MS : oom_timeout_ms(&shim->oom));
     if (fds[FAILURE].revents)
         learn_of_start(shim);
+    if (fds[INPUT].revents & POLLERR)
+        feed_close(&shim->feed);
+    else if (fds[INPUT].revents)
+        feed_copy(&shim->feed);
     if (fds[SIGNALS].revents)
         read_signals(shim);
     if (!shim->killing && oom_check(&shim->oom, fds[OOM].revents != 0))
@@ -182,6 +209,7 @@ void supervise(const struct record *record)
 {
     struct shim shim = {
         .record = record,
+        .feed.pipe = -1,
         .relay = {.bytes_max = record->output_bytes_max,
                   .streams = {{.file = SHIM_FD_STDOUT}, {.file = SHIM_FD_STDERR}}},
     };
@@ -198,6 +226,7 @@ void supervise(const struct record *record)
         relay_finish(&shim.relay);
         clear_take_totals(record, &shim.end);
         oom_explain(&shim.oom, &shim.end);
+        clear_discount_cache(record, &shim.end);
     }
     record_write_end(SHIM_FD_RECORD, &shim.end);
     clear_remains(record);

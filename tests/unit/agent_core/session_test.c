@@ -22,7 +22,8 @@ static void a_launch_keeps_its_own_copy_of_the_program(void **state)
     struct world *world = world_start(world_create(4, 4 * GIB));
     char text[] = "echo", variable[] = "A=b", directory[] = "/srv";
     struct message message = {.kind = MESSAGE_LAUNCH, .launch = owner(1, 1000, GIB)};
-    message.launch.program = (struct program){2, (char *[]){text, ""}, 1, (char *[]){variable}, directory};
+    message.launch.program = (struct program){
+        2, (char *[]){text, ""}, 1, (char *[]){variable}, directory, .script = text, .error_path = directory};
     assert_int_equal(agent_receive(world->agent, &message, &(struct err){0}), 0);
     text[0] = variable[0] = directory[0] = '?';
     struct agent_effects effects = agent_decide(world->agent);
@@ -32,6 +33,9 @@ static void a_launch_keeps_its_own_copy_of_the_program(void **state)
     assert_string_equal(program->arguments[1], "");
     assert_string_equal(program->variables[0], "A=b");
     assert_string_equal(program->directory, "/srv");
+    assert_string_equal(program->script, "echo");
+    assert_null(program->output_path);
+    assert_string_equal(program->error_path, "/srv");
     agent_effects_free(&effects);
     world_destroy(world);
 }
@@ -121,9 +125,9 @@ static void a_restored_attempt_keeps_its_age_and_its_deadline(void **state)
     for (int job = 1; job <= 2; job++) {
         struct launch launch = job == 1 ? owner(job, 4000, 4 * GIB) : borrower(job, 1000, GIB);
         world->jobs[job] = (struct process){.alive = true, .borrower = launch.borrower, .cpu_us = 50000000};
-        agent_restore(world->agent,
-                      &(struct restored_attempt){&launch, 1000 + job, 60 * SECOND,
-                                                 job == 2 ? END_CANCELLED : END_NONE, 7 * SECOND});
+        agent_restore(world->agent, &(struct restored_attempt){&launch, 1000 + job, 60 * SECOND,
+                                                               job == 2 ? END_CANCELLED : END_NONE,
+                                                               .stopping_for_ms = 7 * SECOND});
     }
     int64_t restored_ms = world->now_ms;
     world_connect(world);

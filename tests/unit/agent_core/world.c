@@ -92,6 +92,8 @@ static void apply(struct world *world, const struct agent_effect *effect)
     case AGENT_LAUNCH:
         process->alive = true;
         process->launches++;
+        process->gpus = effect->gpus;
+        process->placement = effect->placement;
         process->borrower = effect->message.launch.borrower;
         agent_started(world->agent, effect->id, 1000 + (int32_t)effect->id.job);
         break;
@@ -103,11 +105,21 @@ static void apply(struct world *world, const struct agent_effect *effect)
         break;
     case AGENT_WARN:
         process->warnings++;
+        process->last_signal = effect->signal;
         process->warned_ms = world->now_ms;
         break;
     case AGENT_KILL:
         process->kills++;
         process->killed_ms = world->now_ms;
+        break;
+    case AGENT_SIGNAL:
+        process->last_signal = effect->signal;
+        break;
+    case AGENT_LIMIT:
+        process->recorded_limit_ms = effect->time_limit_ms;
+        break;
+    case AGENT_PIN:
+        process->placement = effect->placement;
         break;
     case AGENT_FORGET:
         process->forgotten = true;

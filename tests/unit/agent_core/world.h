@@ -26,6 +26,10 @@ struct process {
     int64_t quota_milli, cpu_milli, cpu_us, wait_us, memory_bytes;
     struct attempt_end end; /* As the allocator heard it. */
     bool forgotten;
+    int32_t last_signal;
+    int64_t recorded_limit_ms;
+    struct unit_set gpus;
+    struct cpu_placement placement;
 };
 
 struct world {

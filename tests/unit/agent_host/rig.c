@@ -93,6 +93,9 @@ struct attempt_id rig_launch(struct rig *rig, struct job job)
     struct host_launch launch = {
         .id = {++rig->last_job, 2, 3},
         .borrower = job.borrower,
+        .terms = job.terms,
+        .gpus = unit_set_parse(job.gpus ? job.gpus : ""),
+        .placement.cpus = unit_set_parse(job.cpus ? job.cpus : ""),
         .request = {.cpu_milli = 500, .memory_bytes = job.memory_bytes ? job.memory_bytes : 64 * MIB},
     };
     text_copy(launch.user, sizeof launch.user, job.user ? job.user : getpwuid(geteuid())->pw_name);

@@ -30,6 +30,8 @@ struct job {
     int64_t memory_bytes;        /* 64 MiB. */
     const char *user;            /* The tests'. */
     struct host_program program; /* Instead of the script. */
+    struct stop_terms terms;
+    const char *gpus, *cpus; /* Lists. */
 };
 
 /* The initial state is the value of --cgroup. The node has 1 CPU and 256 MiB. */

@@ -1,6 +1,7 @@
 /* Units, resource vectors and text. */
 #include <errno.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 
 #include "shared/alloc.h"
 #include "shared/resources.h"
+#include "shared/signals.h"
 #include "shared/text.h"
 #include "shared/units.h"
 
@@ -57,12 +59,30 @@ static void text_stays_valid_and_harmless(void **state)
     assert_false(text_is_utf8("\xf8\x88\x80\x80\x80"));
 }
 
+static void signals_are_read_by_name_or_number(void **state)
+{
+    (void)state;
+    struct err err;
+    const char *good[] = {"USR1", "SIGUSR1", "sigusr1", "10"},
+               *bad[] = {"", "0", "32", "SIG", "SIG10", "USR", "-9"};
+    for (size_t i = 0; i < sizeof good / sizeof *good; i++) {
+        int number = 0;
+        assert_int_equal(signal_parse_warning(good[i], &number, &err), 0);
+        assert_int_equal(number, SIGUSR1);
+    }
+    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+        assert_int_equal(signal_parse(bad[i], &(int){0}, &err), -EINVAL);
+    assert_int_equal(signal_parse("kill", &(int){0}, &err), 0);
+    assert_int_equal(signal_parse_warning("kill", &(int){0}, &err), -EINVAL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(amounts_are_read_as_people_write_them),
         cmocka_unit_test(resources_are_named_and_counted),
         cmocka_unit_test(text_stays_valid_and_harmless),
+        cmocka_unit_test(signals_are_read_by_name_or_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
