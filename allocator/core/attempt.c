@@ -1,4 +1,6 @@
 /* How an attempt begins, and what follows from the way it ends. */
+#include <inttypes.h>
+
 #include "allocator/core/books.h"
 #include "allocator/core/container.h"
 #include "allocator/core/drain.h"
@@ -6,6 +8,7 @@
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
 #include "shared/saturate.h"
+#include "shared/units.h"
 
 enum {
     NODE_FAULTS_MAX = 5, /* Starts that may fail for a node's reasons before the container does. */
@@ -26,8 +29,42 @@ void containers_end_backoffs(struct cluster *cluster)
         if (container->borrow_after_ms > cluster->now.monotonic_ms)
             break;
         heap_remove(&cluster->backoff, top, backoff_order);
+        container->awaits_retry = false;
         line_update_container(cluster, container);
     }
+}
+
+static bool is_own_fault(enum end_reason reason)
+{
+    return reason == END_EXITED || reason == END_OUT_OF_MEMORY || reason == END_TIME_LIMIT ||
+           reason == END_LAUNCH_FAILED;
+}
+
+/* Before the retry that it has last used. */
+static int64_t retry_delay_ms(const struct container *container)
+{
+    int64_t first_ms = container->batch->job->record.policy.retry_delay_ms, delay_ms = first_ms;
+    for (uint32_t retry = 1; retry < container->record.retries && delay_ms < RETRY_DELAY_MS_MAX; retry++)
+        delay_ms *= 2;
+    return clamped(delay_ms, 0, first_ms > RETRY_DELAY_MS_MAX ? first_ms : RETRY_DELAY_MS_MAX);
+}
+
+static void await_retry(struct cluster *cluster, struct container *container, int64_t wait_ms)
+{
+    if (wait_ms <= 0)
+        return;
+    container->awaits_retry = true;
+    container->borrow_after_ms = cluster->now.monotonic_ms + wait_ms;
+    heap_place(&cluster->backoff, &container->in_backoff, backoff_order);
+}
+
+void container_resume_retry_delay(struct cluster *cluster, struct container *container)
+{
+    const struct container_record *record = &container->record;
+    if (record->retries == 0 || !is_own_fault(record->end.reason))
+        return;
+    int64_t delay_ms = retry_delay_ms(container);
+    await_retry(cluster, container, delay_ms - clamped(cluster->now.wall_ms - record->ended_ms, 0, delay_ms));
 }
 
 /* The container must be out of the books. */
@@ -38,6 +75,8 @@ static void record_attempt(struct cluster *cluster, struct container *container,
     heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
     container->node = node;
     container->hold = NULL;
+    container->awaits_retry = false;
+    container->backfills = 0;
     container->launch_serial = ++cluster->launch_serial;
     record->id.attempt++;
     record->borrower = borrower;
@@ -98,6 +137,21 @@ static enum run_state outcome_of(const struct container *container, const struct
     }
 }
 
+struct failure_text {
+    char text[64];
+};
+
+/* Not the end's detail: events are public, and it may quote the command. */
+static struct failure_text failure_text(const struct attempt_end *end)
+{
+    struct failure_text failure;
+    if (end->reason == END_EXITED)
+        text_format(failure.text, sizeof failure.text, "failed with exit code %d", end->exit_code);
+    else
+        text_format(failure.text, sizeof failure.text, "failed: %s", end_reason_names[end->reason]);
+    return failure;
+}
+
 /* The container must be out of the books. */
 static void finish(struct cluster *cluster, struct container *container, enum run_state outcome,
                    const struct node *node)
@@ -105,9 +159,7 @@ static void finish(struct cluster *cluster, struct container *container, enum ru
     struct job_record *job = &container->batch->job->record;
     const struct attempt_end *end = &container->record.end;
     heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
-    if (container->hold)
-        node_gained_room(cluster, container->hold);
-    container->hold = NULL;
+    container_drop_hold(cluster, container);
     container->record.state = outcome;
     container->record.ended_ms = cluster->now.wall_ms;
     job->counts.succeeded += outcome == STATE_SUCCEEDED;
@@ -116,10 +168,8 @@ static void finish(struct cluster *cluster, struct container *container, enum ru
     if (batch_is_master(container->batch))
         job->master_result = outcome;
     struct event_subject subject = {.container = container, .node = node};
-    if (outcome == STATE_FAILED && end->reason == END_EXITED)
-        log_event(cluster, EVENT_ENDED, subject, "failed with exit code %d", end->exit_code);
-    else if (outcome == STATE_FAILED) /* Not the detail: events are public, and it may quote the command. */
-        log_event(cluster, EVENT_ENDED, subject, "failed: %s", end_reason_names[end->reason]);
+    if (outcome == STATE_FAILED)
+        log_event(cluster, EVENT_ENDED, subject, "%s", failure_text(end).text);
     else
         log_event(cluster, EVENT_ENDED, subject, "%s", run_state_names[outcome]);
     books_add(cluster, container);
@@ -132,6 +182,8 @@ static void requeue(struct cluster *cluster, struct container *container)
     struct container_record *record = &container->record;
     record->state = STATE_PENDING;
     record->pid = 0;
+    if (job_free_slots(container->batch->job) == 0)
+        container_drop_hold(cluster, container);
     if (container->hold) {
         begin_attempt(cluster, container, container->hold, false);
     } else if (record->end.reason != END_EVICTED || record->evictions > 1) {
@@ -140,6 +192,28 @@ static void requeue(struct cluster *cluster, struct container *container)
         container->borrow_after_ms = cluster->now.monotonic_ms + ((int64_t)BACKOFF_FIRST_MS << doublings);
         heap_place(&cluster->backoff, &container->in_backoff, backoff_order);
     }
+    books_add(cluster, container);
+}
+
+static bool may_retry(const struct container *container)
+{
+    const struct job_record *job = &container->batch->job->record;
+    return job->requeue && container->record.retries < job->policy.retries &&
+           is_own_fault(container->record.end.reason);
+}
+
+/* It keeps its ticket, but not its hold: that room would be idle throughout the delay. */
+static void retry(struct cluster *cluster, struct container *container, const struct node *node)
+{
+    struct container_record *record = &container->record;
+    record->state = STATE_PENDING;
+    record->pid = 0;
+    record->retries++;
+    container_drop_hold(cluster, container);
+    await_retry(cluster, container, retry_delay_ms(container));
+    log_event(cluster, EVENT_REQUEUED, (struct event_subject){.container = container, .node = node},
+              "%s; retry %" PRIu32 " of %" PRIu32 " in %s", failure_text(&record->end).text, record->retries,
+              container->batch->job->record.policy.retries, duration_text(retry_delay_ms(container)).text);
     books_add(cluster, container);
 }
 
@@ -178,6 +252,8 @@ void container_ended(struct cluster *cluster, struct container *container, const
     ARRAY_PUSH(&cluster->effects.ended_attempts, *record);
     if (outcome == STATE_PENDING)
         requeue(cluster, container);
+    else if (outcome == STATE_FAILED && may_retry(container))
+        retry(cluster, container, node);
     else
         finish(cluster, container, outcome, node);
 }
@@ -196,6 +272,8 @@ void container_cancel(struct cluster *cluster, struct container *container)
     if (!container->node) {
         books_remove(cluster, container);
         container->record.end = cancelled;
+        if (container->batch->job->record.failed_dependency)
+            container->record.end.reason = END_DEPENDENCY_FAILED;
         finish(cluster, container, STATE_CANCELLED, NULL);
     } else if (container->node->record.state == NODE_LOST) {
         container_ended(cluster, container, &cancelled); /* If it returns, the attempt is a stray. */

@@ -86,6 +86,7 @@ static void count(struct cluster *cluster, struct container *container, int sign
     if (node) {
         bool borrower = container->record.borrower;
         charge(container, borrower ? LINE_BORROW : LINE_OWN, borrower ? &node->borrowed : &node->owned, sign);
+        container->batch->job->launched += (uint32_t)sign;
         if (sign > 0)
             DL_APPEND2(node->containers, container, node_prev, node_next);
         else

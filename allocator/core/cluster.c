@@ -49,6 +49,7 @@ void cluster_destroy(struct cluster *cluster)
         ARRAY_FREE(&cluster->stale[measure]);
     ARRAY_FREE(&cluster->unsettled);
     ARRAY_FREE(&cluster->donors);
+    ARRAY_FREE(&cluster->verdicts);
     ARRAY_FREE(&cluster->stale_members);
     ARRAY_FREE(&cluster->stale_queues);
     ARRAY_FREE(&cluster->passed_queues);

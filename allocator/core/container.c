@@ -23,7 +23,7 @@ struct container *container_create(struct cluster *cluster, struct batch *batch,
     struct container *container = xcalloc(1, sizeof *container);
     container->record = *record;
     container->batch = batch;
-    container->importance = 2 * (int64_t)batch->job->record.priority + !batch->job->record.requeue;
+    container->importance = job_importance(&batch->job->record);
     container->key = (struct container_key){record->id.job, record->id.index};
     HASH_ADD(hh, cluster->containers, key, sizeof container->key, container);
     DL_APPEND2(batch->job->containers, container, job_prev, job_next);
@@ -34,8 +34,12 @@ struct container *container_create(struct cluster *cluster, struct batch *batch,
 struct container *container_create_next(struct cluster *cluster, struct batch *batch)
 {
     INVARIANT(batch_unstarted(batch) > 0);
-    struct container_record record = {.id = {batch->record.job, batch->record.next_index++, 0},
-                                      .end.exit_code = -1};
+    const struct ranges *array = &batch->job->array;
+    uint32_t index = batch->record.next_index;
+    if (array->count)
+        index = ranges_value_at(array, ranges_rank(array, index));
+    batch->record.next_index = index + 1;
+    struct container_record record = {.id = {batch->record.job, index, 0}, .end.exit_code = -1};
     struct container *container = container_create(cluster, batch, &record);
     /* The books already count it as pending. */
     line_update_container(cluster, container);
@@ -68,6 +72,8 @@ void container_send_launch(struct cluster *cluster, const struct container *cont
     launch->borrower = container->record.borrower;
     launch->master = batch_is_master(container->batch);
     launch->priority = job->priority;
+    launch->exclusive_cores = job->policy.exclusive_cores;
+    launch->terms = job->policy.stop;
     text_copy(launch->user, sizeof launch->user, job->user);
     resources_to_spec(&cluster->names, container_request(container), &launch->request);
     ARRAY_PUSH(&container->node->unreflected,
@@ -79,6 +85,13 @@ void container_send_class(struct cluster *cluster, const struct container *conta
     struct message *message = send_to(cluster, container->node, MESSAGE_RECLASS);
     message->reclass.id = container->record.id;
     message->reclass.borrower = container->record.borrower;
+}
+
+void container_send_limit(struct cluster *cluster, const struct container *container)
+{
+    struct message *message = send_to(cluster, container->node, MESSAGE_LIMIT);
+    message->limit.id = container->record.id;
+    message->limit.time_limit_ms = container->batch->job->record.policy.stop.time_limit_ms;
 }
 
 void container_send_stop(struct cluster *cluster, const struct container *container)
@@ -112,8 +125,7 @@ void container_started(struct cluster *cluster, struct container *container, int
               container->record.borrower ? "as a borrower" : "as an owner");
 }
 
-/* The container must be out of the books. */
-static void drop_hold(struct cluster *cluster, struct container *container)
+void container_drop_hold(struct cluster *cluster, struct container *container)
 {
     if (container->hold)
         node_gained_room(cluster, container->hold);
@@ -128,7 +140,7 @@ void container_grant(struct cluster *cluster, struct container *container, struc
     }
     struct event_subject subject = {.container = container, .node = node};
     books_remove(cluster, container);
-    drop_hold(cluster, container);
+    container_drop_hold(cluster, container);
     if (node == container->node && container->record.stopping == END_NONE) {
         container->record.borrower = false;
         container_send_class(cluster, container);
@@ -152,8 +164,9 @@ void container_revoke(struct cluster *cluster, struct container *container, cons
     if (container->won_round == cluster->round + 1)
         container->preempt_after_ms = cluster->now.monotonic_ms + REVERSAL_PAUSE_MS;
     books_remove(cluster, container);
+    container->backfills = 0;
     if (container->hold) {
-        drop_hold(cluster, container);
+        container_drop_hold(cluster, container);
     } else {
         container->record.borrower = true;
         container_send_class(cluster, container);
@@ -171,7 +184,7 @@ void container_stop(struct cluster *cluster, struct container *container, enum e
     books_remove(cluster, container);
     container->record.stopping = reason;
     if (reason == END_CANCELLED)
-        drop_hold(cluster, container);
+        container_drop_hold(cluster, container);
     books_add(cluster, container);
     container_send_stop(cluster, container);
 }

@@ -2,12 +2,18 @@
  *
  *   waiting --launch--> starting --started--> running --ended--> succeeded, failed or cancelled
  *      ^                    |                    |
- *      +--------------------+--------------------+  evicted, declined, or lost with its node
+ *      +--------------------+--------------------+  evicted, declined, lost with its node, or retried
  *
  * Its record says "pending" until the agent confirms the start, so that "running" always comes with a pid. */
 #pragma once
 
 #include "allocator/core/model.h"
+
+/* Among one user's victims, the least important gives first. */
+static inline int64_t job_importance(const struct job_record *job)
+{
+    return 2 * (int64_t)job->priority + !job->requeue;
+}
 
 struct container *container_find(const struct cluster *cluster, uint64_t job, uint32_t index);
 /* From a stored record. Not yet in the books. */
@@ -30,6 +36,8 @@ void container_started(struct cluster *cluster, struct container *container, int
 void container_grant(struct cluster *cluster, struct container *container, struct node *node);
 /* Takes its guaranteed room away: a hold goes, and an owner is demoted. */
 void container_revoke(struct cluster *cluster, struct container *container, const char *why);
+/* For a container that is out of the books. */
+void container_drop_hold(struct cluster *cluster, struct container *container);
 
 /* Tells its agent to end the attempt. */
 void container_stop(struct cluster *cluster, struct container *container, enum end_reason reason);
@@ -41,7 +49,11 @@ void container_ended(struct cluster *cluster, struct container *container, const
 /* For an agent that may have missed them. */
 void container_send_launch(struct cluster *cluster, const struct container *container);
 void container_send_class(struct cluster *cluster, const struct container *container);
+void container_send_limit(struct cluster *cluster, const struct container *container);
 void container_send_stop(struct cluster *cluster, const struct container *container);
 
-/* Lets containers whose back-off has passed borrow again. */
+/* For a restored container that is not in the books yet: it waits what is left of its delay, if it has one.
+ */
+void container_resume_retry_delay(struct cluster *cluster, struct container *container);
+/* Puts containers whose back-off or retry delay has passed back in line. */
 void containers_end_backoffs(struct cluster *cluster);

@@ -98,11 +98,24 @@ static void admit(struct cluster *cluster, struct job *job)
     line_update_job(cluster, job);
 }
 
+static bool stays_outside(const struct job *job)
+{
+    return job->record.awaiting || (job->record.held && job->launched == 0);
+}
+
+static bool has_entered(const struct job *job)
+{
+    return job->admitted || job->in_gate.position != 0;
+}
+
 void gate_enter(struct cluster *cluster, struct job *job, bool admitted_before)
 {
     struct member *member = job->member;
     const struct queue *where;
+    if (stays_outside(job))
+        return;
     if (job->record.master) {
+        queues_follow_capacity(cluster);
         job->master_charge = *lane_request(job->batches->lane);
         member->queue->master_user_count += member->master_job_count++ == 0;
     }
@@ -115,6 +128,8 @@ void gate_enter(struct cluster *cluster, struct job *job, bool admitted_before)
 void gate_leave(struct cluster *cluster, struct job *job)
 {
     struct member *member = job->member;
+    if (!has_entered(job))
+        return;
     if (job->admitted)
         count_admitted(job, -1);
     else
@@ -122,6 +137,22 @@ void gate_leave(struct cluster *cluster, struct job *job)
     if (job->record.master)
         member->queue->master_user_count -= --member->master_job_count == 0;
     cluster->wants_walk[LINE_OWN] = true;
+}
+
+void gate_review(struct cluster *cluster, struct job *job, bool admitted_before)
+{
+    if (!has_entered(job)) {
+        gate_enter(cluster, job, admitted_before);
+    } else if (stays_outside(job)) {
+        gate_leave(cluster, job);
+        line_update_job(cluster, job);
+    }
+}
+
+void gate_reorder(struct job *job)
+{
+    if (job->in_gate.position)
+        heap_place(&job->member->gates[job->record.master], &job->in_gate, gate_order);
 }
 
 static int compare_age(const void *a, const void *b)
@@ -153,6 +184,7 @@ static bool admit_heads(struct cluster *cluster)
 
 void gates_open(struct cluster *cluster)
 {
+    queues_follow_capacity(cluster);
     while (cluster->gated_count > 0 && admit_heads(cluster))
         continue;
 }

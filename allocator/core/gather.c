@@ -2,10 +2,9 @@
 
 #include <math.h>
 
+#include "allocator/core/backfill.h"
 #include "allocator/core/line.h"
 #include "allocator/core/node.h"
-
-enum { GATHERERS_MAX = 32 };
 
 void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
                 const struct resources *amounts)
@@ -37,6 +36,7 @@ void gather_release(struct cluster *cluster, struct lane *lane)
     if (!node)
         return;
     gather_set(cluster, lane, NULL, NULL);
+    lane->backfill_serial = 0;
     node_gained_room(cluster, node);
 }
 
@@ -61,6 +61,10 @@ bool gather_any_complete(const struct cluster *cluster)
     const struct lane *lane;
     DL_FOREACH2 (cluster->gatherers, lane, gather_next) {
         struct resources amounts = within_reach(lane);
+        if (lane->backfill_serial) {
+            struct resources backfilled = backfilled_room(lane, lane->gather_node);
+            resources_add(&amounts, &backfilled);
+        }
         if (resources_fit(lane_request(lane), &amounts) && !lane->standing[LINE_OWN].passed)
             return true;
     }
@@ -81,15 +85,18 @@ void gather_top_up(struct cluster *cluster)
 }
 
 struct choice {
+    const struct lane *lane;
     const struct room *need;
     struct node *node;
     double nearness;
 };
 
 /* The scarcest resource decides; the others break ties. */
-static double nearness_of(const struct node *node, const struct resources *request)
+static double nearness_of(const struct node *node, const struct lane *lane)
 {
-    struct resources room = node_measure(node, MEASURE_FREE).amounts;
+    const struct resources *request = lane_request(lane);
+    struct resources room = backfilled_room(lane, node);
+    resources_add(&room, &node->counted_free);
     double least = 1, sum = 0;
     for (size_t kind = 0; kind < RESOURCE_KINDS_MAX; kind++) {
         if (request->of[kind] == 0)
@@ -105,7 +112,7 @@ static void consider(struct choice *choice, struct node *node)
 {
     if (!node || node->gatherer || !node_is_open(node) || !room_fits(choice->need, &node->capacity))
         return;
-    double nearness = nearness_of(node, &choice->need->amounts);
+    double nearness = nearness_of(node, choice->lane);
     if (!choice->node || nearness > choice->nearness) {
         choice->node = node;
         choice->nearness = nearness;
@@ -123,7 +130,7 @@ static void consider_found(struct cluster *cluster, struct choice *choice, enum 
 
 void gather_on_best_node(struct cluster *cluster, struct lane *lane, struct node *former)
 {
-    struct choice choice = {.need = &lane->shape->need};
+    struct choice choice = {.lane = lane, .need = &lane->shape->need};
     const struct container *head = batch_head(lane_head(lane, LINE_OWN), LINE_OWN);
     consider(&choice, former);
     consider(&choice, head ? head->node : NULL);
@@ -141,6 +148,8 @@ void gather_on_best_node(struct cluster *cluster, struct lane *lane, struct node
     if (!choice.node && shape_is_possible(cluster, lane->shape))
         for (size_t i = 0; i < cluster->nodes.count && !choice.node; i++)
             consider(&choice, cluster->nodes.items[i]);
+    if (choice.node != former)
+        lane->backfill_serial = 0;
     if (!choice.node)
         return;
     struct resources amounts = node_measure(choice.node, MEASURE_FREE).amounts;

@@ -4,6 +4,8 @@
 
 #include "allocator/core/model.h"
 
+enum { GATHERERS_MAX = 32 };
+
 /* Sets aside exactly this much there. With no node it sets aside nothing, and wakes nobody. */
 void gather_set(struct cluster *cluster, struct lane *lane, struct node *node,
                 const struct resources *amounts);

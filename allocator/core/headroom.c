@@ -182,6 +182,7 @@ int view_headroom(struct cluster *cluster, const struct headroom_query *query, s
 {
     struct queue *queue = NULL;
     struct reservation *reservation = NULL;
+    queues_follow_capacity(cluster);
     int rc = query->reservation
                  ? access_find_followed(cluster, query->reservation, query->queue, &reservation, err)
                  : access_find_leaf(cluster, &query->who, query->queue, &queue, err);

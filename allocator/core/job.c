@@ -1,9 +1,11 @@
 #include "allocator/core/job.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "allocator/core/books.h"
 #include "allocator/core/container.h"
+#include "allocator/core/dependency.h"
 #include "allocator/core/effects.h"
 #include "allocator/core/gate.h"
 #include "allocator/core/line.h"
@@ -15,6 +17,12 @@ struct job *job_find(const struct cluster *cluster, uint64_t id)
     struct job *job;
     HASH_FIND(hh, cluster->jobs, &id, sizeof id, job);
     return job;
+}
+
+int job_find_unfinished(const struct cluster *cluster, uint64_t id, struct job **job, struct err *err)
+{
+    *job = job_find(cluster, id);
+    return *job ? 0 : err_set(err, -ENOENT, "job %" PRIu64 " is unknown or has finished", id);
 }
 
 struct job *job_create(struct cluster *cluster, const struct job_record *record, struct queue *queue,
@@ -29,12 +37,19 @@ struct job *job_create(struct cluster *cluster, const struct job_record *record,
     return job;
 }
 
+uint32_t job_end_index(const struct job *job)
+{
+    return job->array.count ? job->array.items[job->array.count - 1].last + 1 : job->record.container_count;
+}
+
 struct batch *job_add_batch(struct cluster *cluster, struct job *job, const struct batch_record *record)
 {
     struct batch *batch = xcalloc(1, sizeof *batch);
     batch->record = *record;
     batch->job = job;
-    batch->lane = lane_join(cluster, job->member, &(struct room){record->request, job->labels});
+    batch->lane =
+        lane_join(cluster, job->member,
+                  &(struct room){.amounts = record->request, .labels = job->labels, .filter = job->filter});
     DL_APPEND(job->batches, batch);
     job->member->queue->claims_known = false;
     job->member->queue->standing.search_after_ms = 0;
@@ -74,6 +89,7 @@ static void batch_destroy(struct cluster *cluster, struct batch *batch)
     DL_DELETE(batch->job->batches, batch);
     for (size_t line = 0; line < LINE_COUNT; line++)
         ARRAY_FREE(&batch->line[line].slots);
+    ARRAY_FREE(&batch->borrowers.slots);
     lane_leave(cluster, batch->lane);
     free(batch);
 }
@@ -84,6 +100,9 @@ void job_destroy(struct cluster *cluster, struct job *job)
         container_destroy(cluster, job->containers);
     while (job->batches)
         batch_destroy(cluster, job->batches);
+    dependencies_forget(cluster, job);
+    node_filter_leave(&cluster->filters, job->filter);
+    ranges_free(&job->array);
     HASH_DEL(cluster->jobs, job);
     member_leave(cluster, job->member);
     free(job);
@@ -119,7 +138,7 @@ void job_move(struct cluster *cluster, struct job *job, struct queue *leaf)
     member_leave(cluster, former);
 }
 
-static void cancel_containers(struct cluster *cluster, struct job *job)
+void job_cancel_containers(struct cluster *cluster, struct job *job)
 {
     job->record.cancelling = true;
     struct batch *batch;
@@ -140,24 +159,32 @@ static enum run_state result_of(const struct job_record *job)
     return job->counts.failed ? STATE_FAILED : STATE_SUCCEEDED;
 }
 
+static void finish(struct cluster *cluster, struct job *job)
+{
+    uint64_t id = job->record.id;
+    enum run_state result = job->record.state = result_of(&job->record);
+    job->record.finished_ms = cluster->now.wall_ms;
+    save_job(cluster, job);
+    log_event(cluster, EVENT_FINISHED, (struct event_subject){.job = job}, "%s%s", run_state_names[result],
+              job->record.failed_dependency ? ": dependency_failed" : "");
+    gate_leave(cluster, job);
+    job_destroy(cluster, job);
+    dependencies_follow_result(cluster, id, result);
+}
+
 void job_settle(struct cluster *cluster, struct job *job)
 {
     job->member->queue->claims_known = false;
     if (job->record.master_result != STATE_PENDING && !job->record.cancelling)
-        cancel_containers(cluster, job); /* Workers do not outlive their master. */
+        job_cancel_containers(cluster, job); /* Workers do not outlive their master. */
     struct batch *batch, *next;
     DL_FOREACH_SAFE (job->batches, batch, next)
         if (batch->container_count == 0 && batch_unstarted(batch) == 0)
             batch_destroy(cluster, batch);
-    if (job->batches)
-        return;
-    job->record.state = result_of(&job->record);
-    job->record.finished_ms = cluster->now.wall_ms;
-    save_job(cluster, job);
-    log_event(cluster, EVENT_FINISHED, (struct event_subject){.job = job}, "%s",
-              run_state_names[job->record.state]);
-    gate_leave(cluster, job);
-    job_destroy(cluster, job);
+    if (!job->batches)
+        finish(cluster, job);
+    else if (job->record.held)
+        gate_review(cluster, job, false);
 }
 
 int cluster_cancel(struct cluster *cluster, uint64_t job_id)
@@ -165,7 +192,7 @@ int cluster_cancel(struct cluster *cluster, uint64_t job_id)
     struct job *job = job_find(cluster, job_id);
     if (!job)
         return -ENOENT;
-    cancel_containers(cluster, job);
+    job_cancel_containers(cluster, job);
     job_settle(cluster, job);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "allocator/core/line.h"
 
+#include "allocator/core/backfill.h"
 #include "allocator/core/gather.h"
 #include "allocator/core/node.h"
 #include "allocator/core/queue.h"
@@ -38,6 +39,7 @@ void lane_leave(struct cluster *cluster, struct lane *lane)
     if (--lane->shape->lane_count == 0) {
         cluster->shape_bits &= ~(UINT64_C(1) << lane->shape->bit);
         HASH_DEL(cluster->shapes, lane->shape);
+        ARRAY_FREE(&lane->shape->limited.slots);
         free(lane->shape);
     }
     for (size_t line = 0; line < LINE_COUNT; line++)
@@ -76,6 +78,12 @@ static bool container_borrows_first(const struct heap_item *a, const struct heap
     return container_at(a, LINE_BORROW)->key.index < container_at(b, LINE_BORROW)->key.index;
 }
 
+static bool borrower_order(const struct heap_item *a, const struct heap_item *b)
+{
+    return OWNER_OF(a, struct container, in_borrowers)->key.index <
+           OWNER_OF(b, struct container, in_borrowers)->key.index;
+}
+
 static bool batch_order(const struct heap_item *a, const struct heap_item *b)
 {
     return ticket_before(&OWNER_OF(a, struct batch_standing, in_lane)->ticket,
@@ -89,14 +97,17 @@ static bool class_stands_in(enum job_class class, enum line line)
     return class != (line == LINE_OWN ? CLASS_OPPORTUNISTIC : CLASS_GUARANTEED);
 }
 
-static bool container_stands_in(const struct container *container, enum line line)
+static bool waits_to_start(const struct container *container, enum line line)
+{
+    if (container->node || container->record.state > STATE_RUNNING || container->awaits_retry)
+        return false;
+    return line == LINE_OWN || container->in_backoff.position == 0;
+}
+
+static bool waits_for_promotion(const struct container *container)
 {
     const struct container_record *record = &container->record;
-    if (record->state > STATE_RUNNING || record->stopping == END_CANCELLED || container->hold)
-        return false;
-    if (line == LINE_OWN)
-        return !container->node || record->borrower;
-    return !container->node && container->in_backoff.position == 0;
+    return container->node && record->borrower && record->stopping != END_CANCELLED && !container->hold;
 }
 
 static int64_t tickets_of(const struct batch *batch, enum line line)
@@ -105,7 +116,10 @@ static int64_t tickets_of(const struct batch *batch, enum line line)
     bool awaits_master = job->record.master && !batch_is_master(batch) && job->record.started_ms == 0;
     if (!job->admitted || awaits_master || !class_stands_in(job->record.class, line))
         return 0;
-    return (int64_t)batch->line[line].slots.count + batch_unstarted(batch);
+    int64_t waiting = (int64_t)batch->line[line].slots.count + batch_unstarted(batch);
+    int64_t slots = job_free_slots(job);
+    return (waiting < slots ? waiting : slots) +
+           (line == LINE_OWN ? (int64_t)batch->borrowers.slots.count : 0);
 }
 
 static void count_waiting(const struct lane *lane, enum line line, int sign)
@@ -156,6 +170,7 @@ void line_update_batch(struct cluster *cluster, struct batch *batch)
         standing->tickets = tickets;
         walk_update_lane(cluster, lane, line);
     }
+    backfill_update_batch(cluster, batch);
 }
 
 void line_update_job(struct cluster *cluster, struct job *job)
@@ -169,8 +184,11 @@ void line_update_job(struct cluster *cluster, struct job *job)
 void line_update_container(struct cluster *cluster, struct container *container)
 {
     struct batch *batch = container->batch;
+    enum job_class class = batch->job->record.class;
+    bool promotable = class_stands_in(class, LINE_OWN) && waits_for_promotion(container);
+    (promotable ? heap_place : heap_remove)(&batch->borrowers, &container->in_borrowers, borrower_order);
     for (enum line line = 0; line < LINE_COUNT; line++) {
-        bool stands = class_stands_in(batch->job->record.class, line) && container_stands_in(container, line);
+        bool stands = class_stands_in(class, line) && waits_to_start(container, line);
         (stands ? heap_place : heap_remove)(&batch->line[line], &container->in_line[line],
                                             container_order[line]);
     }
@@ -189,10 +207,21 @@ struct batch *lane_head(const struct lane *lane, enum line line)
     return top ? batch_at(top, line) : NULL;
 }
 
-struct container *batch_head(const struct batch *batch, enum line line)
+struct container *batch_first_waiting(const struct batch *batch, enum line line)
 {
     const struct heap_item *top = heap_top(&batch->line[line]);
     return top ? container_at(top, line) : NULL;
+}
+
+struct container *batch_head(const struct batch *batch, enum line line)
+{
+    struct container *waiting = batch_first_waiting(batch, line);
+    const struct heap_item *top = line == LINE_OWN ? heap_top(&batch->borrowers) : NULL;
+    if (!top)
+        return waiting;
+    struct container *borrower = OWNER_OF(top, struct container, in_borrowers);
+    return waiting && job_free_slots(batch->job) > 0 && waiting->key.index < borrower->key.index ? waiting
+                                                                                                 : borrower;
 }
 
 bool lane_is_within_limits(const struct lane *lane)

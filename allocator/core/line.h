@@ -16,6 +16,8 @@ void line_update_job(struct cluster *cluster, struct job *job);
 struct batch *lane_head(const struct lane *lane, enum line line);
 /* NULL if the first ticket has no record yet. */
 struct container *batch_head(const struct batch *batch, enum line line);
+/* The same, leaving out running borrowers. */
+struct container *batch_first_waiting(const struct batch *batch, enum line line);
 bool ticket_before(const struct ticket *a, const struct ticket *b);
 /* Whether its queue's maximums and its user's cap allow one more of its containers to own. */
 bool lane_is_within_limits(const struct lane *lane);

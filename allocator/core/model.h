@@ -94,6 +94,7 @@ struct shape {
         const struct queue *parent;
         bool owed;
     } no_victims;
+    struct heap limited; /* Batches that could backfill, shortest time limit first. */
     UT_hash_handle hh;
 };
 
@@ -107,8 +108,10 @@ struct container {
     uint64_t won_round;       /* When it last won its room by preemption, plus one. */
     int64_t preempt_after_ms; /* It lost that room again at once, so askers may be going round in a circle. */
     int64_t borrow_after_ms;  /* While it backs off. */
+    bool awaits_retry;        /* Then it may not own before that time either. */
     bool listed;              /* Scratch, while its node reconciles. */
-    struct heap_item in_line[LINE_COUNT], in_backoff;
+    uint64_t backfills;       /* The `backfill_serial` of the lane in whose hold it started. */
+    struct heap_item in_line[LINE_COUNT], in_borrowers, in_backoff;
     /* Side by side, because the heap of victims is large and compares only these. */
     struct heap_item in_victims;
     int64_t importance;     /* Its job's priority, and whether it could run again. */
@@ -134,7 +137,9 @@ struct batch {
     struct job *job;
     struct lane *lane;
     size_t container_count;       /* Unfinished ones that have a record. */
-    struct heap line[LINE_COUNT]; /* Its containers that stand in each line, by index. */
+    struct heap line[LINE_COUNT]; /* Its containers that wait to start in each line, by index. */
+    struct heap borrowers;        /* Those that run, and wait to be promoted. */
+    struct heap_item in_limited;
     struct batch_standing {
         struct heap_item in_lane;
         int64_t tickets;
@@ -146,11 +151,18 @@ struct batch {
     struct batch *prev, *next;
 };
 
+struct condition;
+
 struct job {
     struct member *member;
     struct batch *batches;
     struct container *containers;
     struct label_set labels;
+    struct node_filter *filter;
+    struct ranges array;
+    struct condition *conditions; /* While it awaits them. */
+    uint32_t condition_count, unmet_count;
+    uint32_t launched; /* Containers that have a node. */
     struct resources taken[LINE_COUNT];
     bool admitted;                  /* Past the limits on running jobs and on masters. */
     struct resources master_charge; /* What it counts against the master limit while admitted. */
@@ -179,6 +191,7 @@ struct lane {
     struct node *gather_node;
     struct resources gathered;
     struct lane *gather_prev, *gather_next;
+    uint64_t backfill_serial; /* 0 until a container starts in this hold. */
 
     struct heap victims[VICTIM_KIND_COUNT]; /* Its containers that have guaranteed room. */
     size_t host_cursor;                     /* See plan_hosts.c. */
@@ -209,6 +222,7 @@ struct member {
     UT_hash_handle hh;
 };
 
+struct awaited;
 struct claim;
 struct queue_plan;
 struct reservation;
@@ -259,6 +273,12 @@ struct queue {
     struct walk_place walk[LINE_COUNT];
 };
 
+/* What another job's result means for one that awaits it. */
+struct verdict {
+    uint64_t job;
+    struct dependency cause;
+};
+
 struct cluster {
     struct cluster_config config;
     struct cluster_time now;
@@ -292,15 +312,21 @@ struct cluster {
     struct resources requested; /* By all unfinished containers. Bounds every other sum. */
     struct resources pending_requested;
     uint64_t launch_serial;
+    struct node_filter *filters;
+    struct awaited *awaited;
+    ARRAY(struct verdict) verdicts; /* Those of the cascade that is under way. */
 
     ARRAY(struct queue *) busy_queues; /* Leaves that have jobs. */
     ARRAY(struct member *) stale_members, members_at_limit;
     ARRAY(struct queue *) stale_queues, passed_queues;
     uint64_t shape_bits, hopeless_shapes;
     ARRAY(struct lane *) passed_lanes;
+    bool capacity_changed;  /* So guarantees and maximums are stale. */
     bool shares_changed;    /* So every rank is stale. */
     struct lane *gatherers; /* Longest without a turn first. */
     size_t gatherer_count, hold_count;
+    size_t limited_count; /* Over all shapes. */
+    uint64_t backfill_serial;
     struct heap backoff;
     size_t gated_count;
     bool wants_walk[LINE_COUNT];
@@ -352,9 +378,27 @@ static inline bool batch_is_master(const struct batch *batch)
     return batch->job->record.master && batch->record.first_index == 0;
 }
 
+/* How many of the job's containers have a lower index. */
+static inline uint32_t job_position(const struct job *job, uint32_t index)
+{
+    return job->array.count ? ranges_rank(&job->array, index) : index;
+}
+
 static inline uint32_t batch_unstarted(const struct batch *batch)
 {
-    return batch->record.cancelled ? 0 : batch->record.end_index - batch->record.next_index;
+    const struct batch_record *record = &batch->record;
+    return record->cancelled
+               ? 0
+               : job_position(batch->job, record->end_index) - job_position(batch->job, record->next_index);
+}
+
+/* How many more of its containers may start now. */
+static inline uint32_t job_free_slots(const struct job *job)
+{
+    uint32_t most = job->record.held                  ? 0
+                    : job->record.policy.max_parallel ? job->record.policy.max_parallel
+                                                      : UINT32_MAX;
+    return most > job->launched ? most - job->launched : 0;
 }
 
 static inline struct resources with_default_request(const struct cluster *cluster, struct resources request)

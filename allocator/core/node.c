@@ -4,7 +4,6 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "allocator/core/queue.h"
 #include "shared/saturate.h"
 #include "shared/units.h"
 
@@ -72,6 +71,7 @@ int node_describe(struct cluster *cluster, const struct node_record *record, str
     cluster->descriptions++;
     *out = node = node ? node : node_create(cluster, record);
     node->record.description = *description;
+    capacity.node_name = node_name(node);
     node->capacity = capacity;
     node_set_state(cluster, node, record->state);
     return 0;
@@ -116,8 +116,7 @@ void node_set_state(struct cluster *cluster, struct node *node, enum node_state 
     node->record.state = state;
     struct resources before = cluster->load.capacity;
     node_gained_room(cluster, node);
-    if (memcmp(&before, &cluster->load.capacity, sizeof before) != 0)
-        queues_resize(cluster);
+    cluster->capacity_changed |= memcmp(&before, &cluster->load.capacity, sizeof before) != 0;
 }
 
 /* What the last report offered, less what has been launched since, and the countable resources nobody has. */
@@ -314,11 +313,26 @@ static void refresh_index(struct cluster *cluster, enum node_measure measure)
     cluster->stale[measure].count = 0;
 }
 
+/* A list is short beside a cluster, and the index knows no names. */
+static size_t find_listed(const struct cluster *cluster, enum node_measure measure, const struct room *need,
+                          struct node **found, size_t wanted)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < need->filter->count && count < wanted; i++) {
+        struct node *node = node_named(cluster, need->filter->names[i]);
+        if (node && node_fits(node, measure, need))
+            found[count++] = node;
+    }
+    return count;
+}
+
 size_t nodes_find(struct cluster *cluster, enum node_measure measure, const struct room *need,
                   struct node **found, size_t wanted)
 {
     struct room_entry *entries[NODES_FOUND_MAX];
     INVARIANT(wanted <= NODES_FOUND_MAX);
+    if (need->filter && need->filter->only)
+        return find_listed(cluster, measure, need, found, wanted);
     refresh_index(cluster, measure);
     size_t count = room_index_find(&cluster->indexes[measure], need, entries, wanted);
     for (size_t i = 0; i < count; i++)

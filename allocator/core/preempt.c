@@ -327,7 +327,7 @@ static uint32_t short_resources(const struct asker *asker)
     struct resources allowed = queue_room(asker->lane->member->queue);
     uint32_t wanted = 0, lacking = 0;
     for (size_t kind = 0; kind < resource_kind_count(&asker->cluster->names); kind++) {
-        struct room alone = {.labels = need->labels};
+        struct room alone = {.labels = need->labels, .filter = need->filter};
         if ((alone.amounts.of[kind] = need->amounts.of[kind]) == 0)
             continue;
         wanted |= 1U << kind;

@@ -7,6 +7,13 @@
 /* Above any level that a queue with a guarantee can reach. */
 static const double LEVEL_UNGUARANTEED = 1e15;
 
+bool queue_is_within(const struct queue *queue, const struct queue *top)
+{
+    while (queue && queue != top)
+        queue = queue->parent;
+    return queue != NULL;
+}
+
 double queue_level(const struct cluster *cluster, const struct queue *queue)
 {
     /* With no guarantee, a queue is never under it. */

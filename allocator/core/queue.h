@@ -5,8 +5,9 @@
 
 /* Gives the tree the shape of cluster->config. Queues that are left out stay while they have jobs. */
 void queues_rebuild(struct cluster *cluster);
-/* Works out guarantees and maximums again, after the cluster's capacity has changed. */
-void queues_resize(struct cluster *cluster);
+/* Works out guarantees and maximums again if the cluster's capacity has changed. Call it before a decision
+ * that reads them: it costs a look at every queue, so nodes that come together share one. */
+void queues_follow_capacity(struct cluster *cluster);
 void queues_destroy(struct cluster *cluster);
 /* Hangs the queue beneath the parent, and adds what it has to the sums above it. */
 void queue_adopt(struct queue *parent, struct queue *queue);
@@ -16,6 +17,9 @@ void queue_destroy(struct queue *queue);
 struct queue *queue_named(const struct cluster *cluster, const char *name);
 /* The leaf for a stored job, made as a draining one if the configuration no longer has it. */
 struct queue *queue_for_restored_job(struct cluster *cluster, const char *name);
+
+/* Whether `queue`, which may be NULL, is `top` or lies beneath it. */
+bool queue_is_within(const struct queue *queue, const struct queue *top);
 
 /* The largest of taken / guarantee: below 1 is under the guarantee, above 1 is over it. */
 double queue_level(const struct cluster *cluster, const struct queue *queue);

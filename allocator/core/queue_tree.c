@@ -3,6 +3,8 @@
 #include "allocator/core/queue.h"
 #include "allocator/core/walk.h"
 
+static void queues_resize(struct cluster *cluster);
+
 /* By name, which puts a parent before its children; a draining queue after a new one of its name. */
 static int compare_queues(const void *a, const void *b)
 {
@@ -249,11 +251,18 @@ static void divide(const struct cluster *cluster, struct queue *parent)
     }
 }
 
-void queues_resize(struct cluster *cluster)
+static void queues_resize(struct cluster *cluster)
 {
     cluster->root.guarantee = cluster->root.maximum = cluster->load.capacity;
     divide(cluster, &cluster->root);
     cluster->shares_changed = true;
+    cluster->capacity_changed = false;
+}
+
+void queues_follow_capacity(struct cluster *cluster)
+{
+    if (cluster->capacity_changed)
+        queues_resize(cluster);
 }
 
 void queues_destroy(struct cluster *cluster)

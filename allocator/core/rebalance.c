@@ -113,6 +113,7 @@ static bool serve_by_preempting(struct cluster *cluster, struct lane *lane, bool
         return false;
     }
     struct container *winner = container_at_head(cluster, lane, LINE_OWN);
+    lane->backfill_serial = 0;
     winner->won_round = cluster->round + 1;
     container_grant(cluster, winner, node);
     if (former)

@@ -35,7 +35,8 @@ static struct container *overtaken_by(struct cluster *cluster, struct attempt_id
 {
     struct job *job = job_is_in_doubt(cluster, id.job) ? job_find(cluster, id.job) : NULL;
     struct batch *batch = job && job->admitted ? job_batch_of(job, id.index) : NULL;
-    if (!batch || (uint64_t)id.index > (uint64_t)batch->record.next_index + RECORDS_MAX)
+    if (!batch ||
+        job_position(job, id.index) > (uint64_t)job_position(job, batch->record.next_index) + RECORDS_MAX)
         return NULL;
     while (batch_unstarted(batch) && batch->record.next_index <= id.index)
         container_create_next(cluster, batch);
@@ -105,10 +106,16 @@ void recovery_end_if_due(struct cluster *cluster)
         return;
     cluster->totals.last_doubted_job_id = 0;
     save_totals(cluster);
-    for (struct job *job = cluster->jobs, *next; job && job->record.id <= last; job = next) {
-        next = job->hh.next;
+    ARRAY(uint64_t) unrepeatable = {0};
+    for (struct job *job = cluster->jobs; job; job = job->hh.next) {
         line_update_job(cluster, job);
-        if (!job->record.requeue)
+        if (job->record.id <= last && !job->record.requeue)
+            ARRAY_PUSH(&unrepeatable, job->record.id);
+    }
+    ARRAY_FOREACH (id, &unrepeatable) {
+        struct job *job = job_find(cluster, *id); /* It may have gone with one that it awaited. */
+        if (job)
             give_up_waiting(cluster, job);
     }
+    ARRAY_FREE(&unrepeatable);
 }

@@ -5,6 +5,7 @@
 #include "allocator/core/effects.h"
 #include "allocator/core/job.h"
 #include "allocator/core/plan_queue.h"
+#include "allocator/core/queue.h"
 #include "allocator/core/served.h"
 #include "allocator/core/vacancy.h"
 
@@ -201,6 +202,7 @@ static void follow_amounts(struct cluster *cluster)
 
 void reservations_follow(struct cluster *cluster)
 {
+    queues_follow_capacity(cluster);
     follow_amounts(cluster);
     bool any_finished = false;
     ARRAY_FOREACH (slot, &cluster->plans) {

@@ -6,6 +6,7 @@
 #include "allocator/core/effects.h"
 #include "allocator/core/node.h"
 #include "allocator/core/planner.h"
+#include "allocator/core/queue.h"
 #include "allocator/core/reservation.h"
 #include "allocator/core/why.h"
 #include "shared/units.h"
@@ -181,6 +182,7 @@ int cluster_reserve(struct cluster *cluster, const struct reservation_spec *spec
 {
     struct queue *queue;
     int rc;
+    queues_follow_capacity(cluster);
     if ((rc = access_find_reservable(cluster, &spec->who, spec->queue, &queue, err)) < 0 ||
         (rc = check_may_book(queue, spec, err)) < 0 || (rc = check_counts(cluster, spec->who.user, err)) < 0)
         return rc;
@@ -202,6 +204,7 @@ int cluster_change_reservation(struct cluster *cluster, uint64_t id, const struc
 {
     struct reservation *reservation;
     int rc;
+    queues_follow_capacity(cluster);
     if ((rc = access_find_followed(cluster, id, spec->queue, &reservation, err)) < 0 ||
         (rc = access_check_reservation(reservation, &spec->who, spec->by_admin, err)) < 0 ||
         (rc = check_may_book(reservation->plan->queue, spec, err)) < 0)

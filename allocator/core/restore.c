@@ -4,6 +4,7 @@
 
 #include "allocator/core/books.h"
 #include "allocator/core/container.h"
+#include "allocator/core/dependency.h"
 #include "allocator/core/gate.h"
 #include "allocator/core/job.h"
 #include "allocator/core/liveness.h"
@@ -55,6 +56,25 @@ int cluster_restore_job(struct cluster *cluster, const struct job_record *record
     return 0;
 }
 
+int cluster_restore_terms(struct cluster *cluster, uint64_t job_id, const struct job_terms *terms,
+                          struct err *err)
+{
+    struct job *job = job_find(cluster, job_id);
+    bool sound = job && !job->batches &&
+                 (terms->array.count == 0 || ranges_size(&terms->array) == job->record.container_count);
+    for (size_t i = 0; i < terms->dependency_count; i++)
+        sound &= terms->dependencies[i].job < job_id;
+    if (!sound)
+        return err_set(err, -EINVAL, "job %" PRIu64 " contradicts its array or its dependencies", job_id);
+    int rc = node_filter_join(&cluster->filters, terms, &job->filter, err);
+    if (rc < 0)
+        return err_wrap(err, rc, "job %" PRIu64, job_id);
+    job->array = ranges_copy(&terms->array);
+    if (job->record.awaiting)
+        dependencies_await(cluster, job, terms);
+    return 0;
+}
+
 int cluster_restore_batch(struct cluster *cluster, const struct batch_record *record,
                           const struct resource_spec *request, struct err *err)
 {
@@ -62,7 +82,7 @@ int cluster_restore_batch(struct cluster *cluster, const struct batch_record *re
     struct batch_record batch = *record;
     int rc;
     if (!job || batch.first_index > batch.next_index || batch.next_index > batch.end_index ||
-        batch.end_index > job->record.container_count)
+        batch.end_index > job_end_index(job))
         return err_set(err, -EINVAL, "job %" PRIu64 " has containers that it does not count", record->job);
     if ((rc = resource_names_learn(&cluster->names, request, err)) < 0 ||
         (rc = resources_from_spec(&cluster->names, request, &batch.request, err)) < 0)
@@ -96,7 +116,10 @@ int cluster_restore_container(struct cluster *cluster, const struct container_re
         cluster->launch_serial = container->launch_serial;
     if (node && node->written_off)
         node_heard(cluster, node); /* Lost while most nodes were silent, with its work not yet requeued. */
+    container_resume_retry_delay(cluster, container);
     books_add(cluster, container);
+    if (job->record.held)
+        gate_review(cluster, job, true);
     drop_effects(cluster);
     return 0;
 }

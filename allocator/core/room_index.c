@@ -108,7 +108,8 @@ static void collect(struct search *search, struct room_entry *entry)
 {
     for (; entry && search->count < search->wanted && suits(search, &entry->most); entry = entry->child[1]) {
         collect(search, entry->child[0]);
-        if (search->count < search->wanted && suits(search, &entry->own))
+        if (search->count < search->wanted && suits(search, &entry->own) &&
+            node_filter_allows(search->need->filter, entry->own.node_name))
             search->found[search->count++] = entry;
     }
 }

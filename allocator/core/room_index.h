@@ -6,12 +6,17 @@
 #pragma once
 
 #include "allocator/core/labels.h"
+#include "allocator/core/node_filter.h"
 #include "shared/resources.h"
 
 /* What a container needs of a node, or what a node offers. Has no padding, so it can key a hash table. */
 struct room {
     struct resources amounts;
     struct label_set labels;
+    union {
+        const struct node_filter *filter; /* In a need. NULL: any node. */
+        const char *node_name;            /* In an offer. */
+    };
 };
 
 struct room_entry {
@@ -35,7 +40,14 @@ void room_index_remove(struct room_index *index, struct room_entry *entry);
 size_t room_index_find(const struct room_index *index, const struct room *need, struct room_entry **found,
                        size_t wanted);
 
+/* Whether it is the right sort of node, however much room it has. */
+static inline bool room_is_eligible(const struct room *need, const struct room *room)
+{
+    return label_set_covers(&room->labels, &need->labels) &&
+           node_filter_allows(need->filter, room->node_name);
+}
+
 static inline bool room_fits(const struct room *need, const struct room *room)
 {
-    return resources_fit(&need->amounts, &room->amounts) && label_set_covers(&room->labels, &need->labels);
+    return resources_fit(&need->amounts, &room->amounts) && room_is_eligible(need, room);
 }

@@ -1,5 +1,6 @@
 /* One scheduling pass: holds, then the line, then preemption for those whom the line could not serve, then
- * borrowers. */
+ * backfill, then borrowers. */
+#include "allocator/core/backfill.h"
 #include "allocator/core/container.h"
 #include "allocator/core/gate.h"
 #include "allocator/core/gather.h"
@@ -25,17 +26,20 @@ struct walk {
     ARRAY(const struct room *) heads; /* The first ticket of each sort that fitted nowhere. */
 };
 
-/* A ticket that waits for a GPU or a label is not in the way of one that waits for a large plain node. */
+/* A ticket that waits for a GPU, a label or a named node is not in the way of one that waits for a large
+ * plain node. */
 static bool compete_for_nodes(const struct room *a, const struct room *b)
 {
     for (size_t kind = RESOURCE_FIRST_COUNTABLE; kind < RESOURCE_KINDS_MAX; kind++)
         if ((a->amounts.of[kind] > 0) != (b->amounts.of[kind] > 0))
             return false;
-    return memcmp(&a->labels, &b->labels, sizeof a->labels) == 0;
+    return a->filter == b->filter && memcmp(&a->labels, &b->labels, sizeof a->labels) == 0;
 }
 
 static bool would_be_head(const struct walk *walk, struct shape *shape)
 {
+    if (walk->heads.count == GATHERERS_MAX) /* More would crowd each other out for ever. */
+        return false;
     ARRAY_FOREACH (head, &walk->heads)
         if (compete_for_nodes(*head, &shape->need))
             return false;
@@ -77,10 +81,14 @@ static enum turn serve_owner(struct walk *walk, struct lane *lane)
     struct cluster *cluster = walk->cluster;
     struct node *former = lane->gather_node, *node = NULL;
     struct resources gathered = lane->gathered;
-    bool within_limits = lane_is_within_limits(lane), crowded_out = false;
+    bool within_limits = lane_is_within_limits(lane), crowded_out = false, reclaimed = false;
 
     gather_set(cluster, lane, NULL, NULL); /* What it has gathered is its own to use. */
-    if (within_limits && (node = find_guaranteed_room(walk, lane, former))) {
+    if (within_limits && !(node = find_guaranteed_room(walk, lane, former)) && former &&
+        lane->backfill_serial && (reclaimed = backfill_reclaim(cluster, lane, former)))
+        node = former;
+    if (node) {
+        lane->backfill_serial = 0;
         container_grant(cluster, container_at_head(cluster, lane, LINE_OWN), node);
         lane->fresh_round = cluster->round;
     } else {
@@ -99,7 +107,7 @@ static enum turn serve_owner(struct walk *walk, struct lane *lane)
     bool moved = former && former != (node ? node : lane->gather_node);
     if (moved)
         node_gained_room(cluster, former);
-    if (crowded_out || (moved && fits_a_passed_shape(cluster, former)))
+    if (crowded_out || reclaimed || (moved && fits_a_passed_shape(cluster, former)))
         return TURN_RESTART;
     return node ? TURN_SERVED : TURN_PASSED;
 }
@@ -165,6 +173,10 @@ static void serve_owners(struct cluster *cluster, size_t *budget)
     }
     if (cluster->room_freed)
         gather_top_up(cluster);
+    if (backfill_one(cluster)) {
+        (*budget)--;
+        return;
+    }
     cluster->wants_walk[LINE_OWN] = cluster->room_freed = false;
     cluster->round++;
 }

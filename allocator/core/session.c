@@ -58,6 +58,8 @@ static void reconcile_running(struct cluster *cluster, struct node *node, const 
     }
     if (container->record.borrower && !known->borrower)
         container_send_class(cluster, container);
+    if (container->batch->job->record.policy.stop.time_limit_ms != known->time_limit_ms)
+        container_send_limit(cluster, container);
     if (container->record.stopping != END_NONE)
         container_send_stop(cluster, container);
 }

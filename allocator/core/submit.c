@@ -1,9 +1,12 @@
 /* Taking in work: new jobs, and what a master adds to or releases from its own. */
+#include "allocator/core/submit.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #include "allocator/core/access.h"
 #include "allocator/core/container.h"
+#include "allocator/core/dependency.h"
 #include "allocator/core/effects.h"
 #include "allocator/core/gate.h"
 #include "allocator/core/job.h"
@@ -22,8 +25,9 @@ enum {
 #define BATCH_REQUEST_MAX (INT64_C(1) << 57)
 #define CLUSTER_REQUEST_MAX (INT64_C(1) << 62)
 
-static int resolve_request(struct cluster *cluster, const struct resource_spec *spec, bool wait_for_node,
-                           struct resources *request, struct err *err)
+static int resolve_request(struct cluster *cluster, const struct resource_spec *spec,
+                           const struct job_policy *policy, bool wait_for_node, struct resources *request,
+                           struct err *err)
 {
     int rc = wait_for_node ? resource_names_learn(&cluster->names, spec, err) : 0;
     if (rc < 0)
@@ -31,11 +35,14 @@ static int resolve_request(struct cluster *cluster, const struct resource_spec *
     if (resources_from_spec(&cluster->names, spec, request, err) < 0)
         return -ENOSPC;
     *request = with_default_request(cluster, *request);
+    int64_t *cpu = &request->of[RESOURCE_CPU];
+    if (policy->exclusive_cores && *cpu % MILLI_PER_CPU && *cpu < BATCH_REQUEST_MAX)
+        *cpu += MILLI_PER_CPU - *cpu % MILLI_PER_CPU;
     return 0;
 }
 
-static int check_size(struct cluster *cluster, const struct room *need, uint32_t count, bool wait_for_node,
-                      struct err *err)
+int check_size(struct cluster *cluster, const struct room *need, uint32_t count, bool wait_for_node,
+               struct err *err)
 {
     if (count < 1 || count > JOB_CONTAINERS_MAX)
         return err_set(err, -EINVAL, "count must be from 1 to %d", JOB_CONTAINERS_MAX);
@@ -87,15 +94,15 @@ static int find_queue(const struct cluster *cluster, const struct job_spec *spec
     return access_check_reservation(reservation, who, spec->by_admin, err);
 }
 
-static int check_queue(const struct queue *leaf, const struct job_spec *spec, const struct principal *who,
-                       struct err *err)
+int check_queue(const struct queue *leaf, const struct queue *former, const struct principal *who,
+                bool by_admin, struct err *err)
 {
-    if (!spec->by_admin && !access_may_submit(leaf, who))
+    if (!by_admin && !access_may_submit(leaf, who))
         return err_set(err, -EACCES, "user %s may not submit to queue '%s'", who->user, leaf->name);
     if (leaf->removed || leaf->stopped)
         return err_set(err, -ESHUTDOWN, "queue '%s' %s, and takes no new jobs", leaf->name,
                        leaf->removed ? "has been removed" : "is stopped");
-    for (const struct queue *queue = leaf; queue; queue = queue->parent)
+    for (const struct queue *queue = leaf; queue && !queue_is_within(former, queue); queue = queue->parent)
         if (queue->config->limits.jobs && queue->job_count >= queue->config->limits.jobs)
             return err_set(err, -EDQUOT,
                            "queue '%s' is at its limit of %" PRIu32 " unfinished jobs (max_jobs)",
@@ -115,29 +122,65 @@ static void append_batch(struct cluster *cluster, struct job *job, uint32_t coun
     uint32_t first = job->record.container_count;
     job->record.container_count += count;
     job_add_batch(cluster, job,
-                  &(struct batch_record){job->record.id, first, first, first + count, false, *request});
+                  &(struct batch_record){job->record.id, first, first, job_end_index(job), false, *request});
 }
 
-int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_t *job_id, struct err *err)
+int check_priority(int32_t priority, struct err *err)
 {
-    struct principal who = {spec->user, spec->group_count, spec->groups};
-    bool wait_for_node = spec->wait_for_node || cluster->nodes.count == 0;
-    struct queue *queue;
-    struct room need;
-    int rc;
-    if (spec->priority < -PRIORITY_MAX || spec->priority > PRIORITY_MAX)
+    if (priority < -PRIORITY_MAX || priority > PRIORITY_MAX)
         return err_set(err, -EINVAL, "priority must be from %d to %d", -PRIORITY_MAX, PRIORITY_MAX);
-    if ((rc = find_queue(cluster, spec, &who, &queue, err)) < 0 ||
-        (rc = check_queue(queue, spec, &who, err)) < 0 ||
-        (rc = resolve_request(cluster, &spec->request, wait_for_node, &need.amounts, err)) < 0)
+    return 0;
+}
+
+static int check_policy(const struct job_spec *spec, struct err *err)
+{
+    const struct job_policy *policy = &spec->policy;
+    if (policy->retries > RETRIES_MAX)
+        return err_set(err, -EINVAL, "retries must be from 0 to %d", RETRIES_MAX);
+    if (policy->retries > 0 && !spec->requeue)
+        return err_set(err, -EINVAL, "a job that must never be started twice cannot have retries");
+    if (spec->master && (spec->terms.array.count || policy->max_parallel || policy->retries))
+        return err_set(
+            err, -EINVAL,
+            "a job with a master cannot have an array, max_parallel or retries: the master decides "
+            "what runs");
+    if (policy->exclusive_cores && spec->class == CLASS_OPPORTUNISTIC)
+        return err_set(err, -EINVAL, "only owners get exclusive cores, and an opportunistic job never owns");
+    return 0;
+}
+
+/* A name that no node has is more likely a slip than a node to come. */
+static int check_nodes_are_known(const struct cluster *cluster, const struct node_list *list, struct err *err)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (!node_named(cluster, list->names[i]))
+            return err_set(err, -ENOSPC, "there is no node '%s'", list->names[i]);
+    return 0;
+}
+
+/* Fills in the need, which already has its filter. */
+static int resolve_need(struct cluster *cluster, const struct job_spec *spec, uint32_t count,
+                        struct room *need, struct err *err)
+{
+    bool wait_for_node = spec->wait_for_node || cluster->nodes.count == 0;
+    int rc;
+    if (!wait_for_node && ((rc = check_nodes_are_known(cluster, &spec->terms.nodes, err)) < 0 ||
+                           (rc = check_nodes_are_known(cluster, &spec->terms.exclude, err)) < 0))
+        return rc;
+    if ((rc = resolve_request(cluster, &spec->request, &spec->policy, wait_for_node, &need->amounts, err)) <
+        0)
         return rc;
     rc = label_set_from_names(&cluster->labels, spec->labels.names, spec->labels.count, wait_for_node,
-                              &need.labels, err);
-    if (rc < 0 || (rc = check_size(cluster, &need, spec->count, wait_for_node, err)) < 0)
+                              &need->labels, err);
+    if (rc < 0 || (rc = check_size(cluster, need, count, wait_for_node, err)) < 0)
         return rc == -ENOENT ? -ENOSPC : rc;
-    if (spec->class == CLASS_OPPORTUNISTIC && !wait_for_node && (rc = check_lendable(cluster, need, err)) < 0)
-        return rc;
+    return spec->class == CLASS_OPPORTUNISTIC && !wait_for_node ? check_lendable(cluster, *need, err) : 0;
+}
 
+static struct job *create_job(struct cluster *cluster, const struct job_spec *spec, struct queue *queue,
+                              const struct label_set *labels)
+{
+    const struct job_terms *terms = &spec->terms;
     struct job_record record = {.id = ++cluster->totals.last_job_id,
                                 .reservation = spec->reservation,
                                 .class = spec->class,
@@ -145,30 +188,64 @@ int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_
                                 .requeue = spec->requeue,
                                 .master = spec->master,
                                 .labels = spec->labels,
+                                .policy = spec->policy,
+                                .has_terms = terms->array.count || terms->dependency_count ||
+                                             terms->nodes.count || terms->exclude.count,
+                                .held = spec->held,
                                 .submitted_ms = cluster->now.wall_ms};
     text_copy(record.user, sizeof record.user, spec->user);
     text_copy(record.queue, sizeof record.queue, queue->name);
     struct queue *reserved = reserved_leaf_of(cluster, &record);
-    struct job *job =
-        job_create(cluster, &record, reserved ? reserved : queue_ordinary_leaf(queue), &need.labels);
+    struct job *job = job_create(cluster, &record, reserved ? reserved : queue_ordinary_leaf(queue), labels);
+    if (terms->array.count)
+        job->array = ranges_copy(&terms->array);
+    save_totals(cluster);
+    return job;
+}
+
+int cluster_submit(struct cluster *cluster, const struct job_spec *spec, uint64_t *job_id, struct err *err)
+{
+    struct principal who = {spec->user, spec->group_count, spec->groups};
+    uint32_t count = spec->terms.array.count ? ranges_size(&spec->terms.array) : spec->count;
+    const struct dependency *failed;
+    struct node_filter *filter;
+    struct queue *queue;
+    int rc;
+    if ((rc = check_priority(spec->priority, err)) < 0 || (rc = check_policy(spec, err)) < 0 ||
+        (rc = find_queue(cluster, spec, &who, &queue, err)) < 0 ||
+        (rc = check_queue(queue, NULL, &who, spec->by_admin, err)) < 0 ||
+        (rc = dependencies_check(cluster, &spec->terms, &failed, err)) < 0 ||
+        (rc = node_filter_join(&cluster->filters, &spec->terms, &filter, err)) < 0)
+        return rc;
+    struct room need = {.filter = filter};
+    if ((rc = resolve_need(cluster, spec, count, &need, err)) < 0) {
+        node_filter_leave(&cluster->filters, filter);
+        return rc;
+    }
+
+    struct job *job = create_job(cluster, spec, queue, &need.labels);
+    *job_id = job->record.id;
+    job->filter = filter;
+    dependencies_await(cluster, job, &spec->terms);
+    job->record.awaiting |= failed != NULL;
     if (spec->master)
         append_batch(cluster, job, 1, &need.amounts);
-    if (spec->count > job->record.container_count)
-        append_batch(cluster, job, spec->count - job->record.container_count, &need.amounts);
+    if (count > job->record.container_count)
+        append_batch(cluster, job, count - job->record.container_count, &need.amounts);
     gate_enter(cluster, job, false);
-    save_totals(cluster);
     log_event(cluster, EVENT_SUBMITTED, (struct event_subject){.job = job},
-              "by %s to queue %s: %" PRIu32 " x %s", record.user, record.queue, spec->count,
+              "by %s to queue %s: %" PRIu32 " x %s", job->record.user, job->record.queue, count,
               resources_text(&cluster->names, &need.amounts).text);
-    *job_id = record.id;
+    if (failed)
+        dependency_fail(cluster, job, failed);
     return 0;
 }
 
 static int find_mastered_job(const struct cluster *cluster, uint64_t id, struct job **job, struct err *err)
 {
-    *job = job_find(cluster, id);
-    if (!*job)
-        return err_set(err, -ENOENT, "job %" PRIu64 " is unknown or has finished", id);
+    int rc = job_find_unfinished(cluster, id, job, err);
+    if (rc < 0)
+        return rc;
     if (!(*job)->record.master)
         return err_set(err, -EINVAL, "job %" PRIu64 " has no master, so its containers are fixed", id);
     return 0;
@@ -183,8 +260,8 @@ int cluster_add_containers(struct cluster *cluster, uint64_t job_id, uint32_t co
         return rc;
     if (job->record.cancelling)
         return err_set(err, -ESHUTDOWN, "job %" PRIu64 " is ending", job_id);
-    struct room need = {.labels = job->labels};
-    if ((rc = resolve_request(cluster, request, false, &need.amounts, err)) < 0 ||
+    struct room need = {.labels = job->labels, .filter = job->filter};
+    if ((rc = resolve_request(cluster, request, &job->record.policy, false, &need.amounts, err)) < 0 ||
         (rc = check_size(cluster, &need, count, false, err)) < 0)
         return rc;
     const struct batch *batch;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "allocator/core/backfill.h"
 #include "allocator/core/books.h"
 #include "allocator/core/fair_share.h"
 #include "allocator/core/line.h"
@@ -94,11 +95,18 @@ static const struct batch *victim_batch(struct victim victim)
     return victim.container ? victim.container->batch : lane_head(victim.lane, LINE_OWN);
 }
 
+static bool runs_in_askers_hold(const struct asker *asker, struct victim victim)
+{
+    return victim.container && container_backfills(victim.container, asker->lane);
+}
+
 bool victim_is_permitted(const struct asker *asker, struct victim victim)
 {
     const struct member *me = asker->lane->member, *donor = victim.lane->member;
     if (!donor->queue->preemptable)
         return false;
+    if (runs_in_askers_hold(asker, victim))
+        return true;
     if (!asker->within_queue)
         return permitted_between_queues(asker, victim);
     if (donor == me)
@@ -129,6 +137,8 @@ bool victim_gives_first(const struct asker *asker, struct victim a, struct victi
     enum victim_kind a_kind = container_victim_kind(a.container), b_kind = container_victim_kind(b.container);
     if ((a_kind == VICTIM_HOLD) != (b_kind == VICTIM_HOLD))
         return a_kind == VICTIM_HOLD;
+    if (runs_in_askers_hold(asker, a) != runs_in_askers_hold(asker, b))
+        return runs_in_askers_hold(asker, a);
     const struct member *first = a.lane->member, *second = b.lane->member;
     int order = compare_donor_queues(asker, first->queue, second->queue);
     if (order != 0)
@@ -149,7 +159,9 @@ void explain_victim(const struct asker *asker, struct victim victim, char *out, 
     const struct member *me = asker->lane->member, *donor = victim.lane->member;
     const struct resource_names *names = &asker->cluster->names;
     text_format(out, size, "for job %" PRIu64 ": ", lane_head(asker->lane, LINE_OWN)->record.job);
-    if (!asker->within_queue) {
+    if (runs_in_askers_hold(asker, victim)) {
+        text_append(out, size, "it had started in room held for that job, which needs it now");
+    } else if (!asker->within_queue) {
         text_append(out, size,
                     "queue %s has %s, over its guarantee of %s, and queue %s is at %.0f%% of its own",
                     donor->queue->name, resources_text(names, &donor->queue->taken[LINE_OWN]).text,

@@ -1,4 +1,5 @@
-/* Read-only views of the cluster as it is now. Pointers in a view last until the next event. */
+/* Read-only views of the cluster as it is now. Pointers in a view last until the next event. Guarantees and
+ * maximums follow a change of the nodes only in the next pass. */
 #pragma once
 
 #include "allocator/core/cluster.h"
@@ -117,7 +118,7 @@ struct wait_view {
     char message[2 * DETAIL_SIZE];
 };
 
-enum { REASONS_MAX = 12 };
+enum { REASONS_MAX = 16 };
 
 struct reason_view {
     const char *code;

@@ -13,23 +13,13 @@
 #include "allocator/core/recovery.h"
 #include "shared/units.h"
 
-struct explanation {
-    struct cluster *cluster;
-    const struct job *job;
-    struct why_view *out;
-    size_t wanted;
-};
-
 static struct resources_text amounts(const struct explanation *why, const struct resources *resources)
 {
     return resources_text(&why->cluster->names, resources);
 }
 
-static struct reason_view *add_reason(struct explanation *why, const char *code, const char *remedy,
-                                      const char *format, ...) __attribute__((format(printf, 4, 5)));
-
-static struct reason_view *add_reason(struct explanation *why, const char *code, const char *remedy,
-                                      const char *format, ...)
+struct reason_view *add_reason(struct explanation *why, const char *code, const char *remedy,
+                               const char *format, ...)
 {
     INVARIANT(why->out->count < REASONS_MAX);
     struct reason_view *reason = &why->out->reasons[why->out->count++];
@@ -56,7 +46,7 @@ const struct node *nearest_node(const struct cluster *cluster, enum node_measure
     double least = 0;
     ARRAY_FOREACH (node, &cluster->nodes) {
         bool usable = measure == MEASURE_CAPACITY
-                          ? label_set_covers(&(*node)->capacity.labels, &need->labels)
+                          ? room_is_eligible(need, &(*node)->capacity)
                           : node_is_open(*node) && room_fits(need, &(*node)->capacity);
         if (!usable)
             continue;
@@ -71,13 +61,22 @@ const struct node *nearest_node(const struct cluster *cluster, enum node_measure
     return nearest;
 }
 
+static const char *which_nodes(const struct room *need)
+{
+    return !need->filter ? "" : need->filter->only ? " that it asks for" : " that it does not exclude";
+}
+
 void explain_misfit(const struct cluster *cluster, const struct room *need, char *out, size_t size)
 {
     const struct node *nearest = nearest_node(cluster, MEASURE_CAPACITY, need);
-    text_format(out, size, "no node can fit %s: ", resources_text(&cluster->names, &need->amounts).text);
+    bool labelled = !label_set_covers(&(struct label_set){0}, &need->labels);
+    text_format(out, size, "no node%s can fit %s: ", which_nodes(need),
+                resources_text(&cluster->names, &need->amounts).text);
     if (!nearest) {
         text_append(out, size, "%s",
-                    cluster->nodes.count ? "none has all the required labels" : "no agent has joined yet");
+                    cluster->nodes.count == 0 ? "no agent has joined yet"
+                    : labelled                ? "none has all the required labels"
+                                              : "no such node has joined");
         return;
     }
     struct resources missing = resources_excess(&need->amounts, &nearest->capacity.amounts);
@@ -161,7 +160,8 @@ static void explain_room(struct explanation *why, const struct lane *lane, const
     if (lane->gather_node) {
         add_numbers(add_reason(why, "no_room",
                                "It gets the rest as owners end there, or sooner on another node.",
-                               "no node has %s unbooked; %s is held so far on %s", amounts(why, request).text,
+                               "no node%s has %s unbooked; %s is held so far on %s",
+                               which_nodes(&lane->shape->need), amounts(why, request).text,
                                amounts(why, &lane->gathered).text, node_name(lane->gather_node)),
                     request, lane->gathered);
         return;
@@ -169,8 +169,9 @@ static void explain_room(struct explanation *why, const struct lane *lane, const
     struct resources room = node_measure(nearest, MEASURE_FREE).amounts;
     add_numbers(add_reason(why, "no_room",
                            "It gets room in its turn as owners end. A smaller request may fit sooner.",
-                           "no node has %s unbooked; the nearest, %s, has %s", amounts(why, request).text,
-                           node_name(nearest), amounts(why, &room).text),
+                           "no node%s has %s unbooked; the nearest, %s, has %s",
+                           which_nodes(&lane->shape->need), amounts(why, request).text, node_name(nearest),
+                           amounts(why, &room).text),
                 request, room);
 }
 
@@ -289,8 +290,8 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
     if (!nearest && !(nearest = nearest_node(why->cluster, MEASURE_FREE, need))) {
         add_reason(
             why, "nodes_unavailable", "It starts when one of them is back.",
-            "every node that could fit %s is draining, lost or not connected, or has just failed a launch",
-            amounts(why, &need->amounts).text);
+            "every node that could fit %s%s is draining, lost or not connected, or has just failed a launch",
+            amounts(why, &need->amounts).text, need->filter ? " and that it may use" : "");
         return;
     }
     if (batch->standing[LINE_OWN].tickets > 0) {
@@ -302,6 +303,8 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
         resources_cap(&most, &batch->lane->member->queue->maximum);
         if (why->wanted > 1 && resources_fit(&need->amounts, &most))
             explain_standing(why, batch);
+        if (why->wanted > 1)
+            explain_backfill(why, batch);
     }
     if (batch->standing[LINE_BORROW].tickets == 0)
         return;
@@ -315,7 +318,7 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
  */
 static void explain_containers(struct explanation *why)
 {
-    bool starting = false, held = false, backing_off = false;
+    bool starting = false, held = false, backing_off = false, retrying = false;
     const struct container *container;
     DL_FOREACH2 (why->job->containers, container, job_next) {
         uint32_t index = container->record.id.index;
@@ -341,7 +344,10 @@ static void explain_containers(struct explanation *why)
                        "It is promoted if its own node frees, and restarts on the hold if evicted.",
                        "container %" PRIu32 " borrows on %s, and its guaranteed room is held on %s", index,
                        node_name(container->node), node_name(container->hold));
-        } else if (!backing_off && container->in_backoff.position &&
+        } else if (!retrying && container->awaits_retry) {
+            retrying = true;
+            explain_retry_delay(why, container);
+        } else if (!backing_off && container->in_backoff.position && !container->awaits_retry &&
                    why->job->record.class != CLASS_GUARANTEED) {
             backing_off = true;
             add_reason(why, "backing_off",
@@ -365,10 +371,12 @@ static void explain(struct cluster *cluster, uint64_t job_id, size_t wanted, str
                    "the job comes from a restored backup, and the nodes have yet to say what they run");
         return;
     }
-    if (!why.job->admitted) {
+    queues_follow_capacity(cluster);
+    explain_terms(&why);
+    if (why.job->in_gate.position)
         explain_gate(&why);
+    if (!why.job->admitted)
         return;
-    }
     const struct batch *batch = why.job->batches;
     while (batch && batch->standing[LINE_OWN].tickets == 0 && batch->standing[LINE_BORROW].tickets == 0)
         batch = batch->next;

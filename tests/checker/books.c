@@ -5,10 +5,6 @@
 #include "allocator/core/recovery.h"
 #include "tests/checker/checker.h"
 
-#define REQUIRE(condition, ...) \
-    if (!(condition))           \
-    return err_set(err, -EINVAL, __VA_ARGS__)
-
 static bool same(const struct resources *a, const struct resources *b)
 {
     return memcmp(a, b, sizeof *a) == 0;
@@ -72,12 +68,13 @@ static int check_job(const struct cluster *cluster, const struct job *job, struc
     struct resources taken[LINE_COUNT] = {0};
     uint64_t id = job->record.id;
     counts.pending = counts.guaranteed = counts.opportunistic = 0;
-    int64_t tickets = 0;
+    int64_t tickets = 0, waiting = 0, launched = 0;
     const struct batch *batch;
     DL_FOREACH (job->batches, batch) {
         counts.pending += batch_unstarted(batch);
         resources_add_times(pending, lane_request(batch->lane), batch_unstarted(batch));
-        tickets += batch->standing[LINE_OWN].tickets - batch_unstarted(batch);
+        tickets += batch->standing[LINE_OWN].tickets;
+        waiting += batch_unstarted(batch);
     }
     const struct container *container;
     DL_FOREACH2 (job->containers, container, job_next) {
@@ -91,8 +88,10 @@ static int check_job(const struct cluster *cluster, const struct job *job, struc
                 id);
         if (owner || container->hold)
             resources_add(&taken[LINE_OWN], container_request(container));
-        else if (record->stopping != END_CANCELLED)
+        else if (container->node && record->stopping != END_CANCELLED)
             tickets--;
+        waiting += !container->node && !container->awaits_retry;
+        launched += container->node != NULL;
         if (container->node && record->borrower)
             resources_add(&taken[LINE_BORROW], container_request(container));
         if (record->state == STATE_PENDING)
@@ -101,6 +100,10 @@ static int check_job(const struct cluster *cluster, const struct job *job, struc
            : owner                        ? &counts.guaranteed
                                           : &counts.opportunistic))++;
     }
+    int64_t most = job->record.policy.max_parallel;
+    if (!job->record.held)
+        tickets -= most && most - launched < waiting ? most - launched : waiting;
+    REQUIRE(launched == job->launched, "job %" PRIu64 " miscounts what it has launched", id);
     bool in_line = job->admitted && job->record.class != CLASS_OPPORTUNISTIC &&
                    (!job->record.master || job->record.started_ms);
     REQUIRE(!in_line || job_is_in_doubt(cluster, id) || tickets == 0,
@@ -169,7 +172,7 @@ int check_books(const struct cluster *cluster, struct err *err)
     int rc = check_nodes(cluster, err);
     for (const struct job *job = cluster->jobs; job && rc == 0; job = job->hh.next)
         rc = check_job(cluster, job, &pending, err);
-    if (rc < 0)
+    if (rc < 0 || (rc = check_terms(cluster, err)) < 0)
         return rc;
     REQUIRE(same(&pending, &cluster->pending_requested), "the pending requests are miscounted");
     return check_queue(cluster, &cluster->root, err);

@@ -51,7 +51,8 @@ static bool surely_gives(const struct cluster *cluster, const struct queue *mine
 
 static bool could_win(const struct cluster *cluster, const struct lane *lane, const struct node *node)
 {
-    struct room room = {checked_free_room(node), node->capacity.labels};
+    struct room room = node->capacity;
+    room.amounts = checked_free_room(node);
     for (const struct container *container = cluster->containers; container; container = container->hh.next)
         if (container_room_node(container) == node &&
             surely_gives(cluster, lane->member->queue, container->batch->job->member->queue, node))

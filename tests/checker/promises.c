@@ -26,7 +26,8 @@ bool checked_lane_could_own(const struct cluster *cluster, const struct lane *la
     if (!checked_within_limits(lane->member, lane_request(lane)))
         return false;
     ARRAY_FOREACH (node, &cluster->nodes) {
-        struct room room = {checked_free_room(*node), (*node)->capacity.labels};
+        struct room room = (*node)->capacity;
+        room.amounts = checked_free_room(*node);
         if ((*node)->gatherer == lane)
             resources_add(&room.amounts, &lane->gathered);
         if (node_is_open(*node) && room_fits(&lane->shape->need, &room))
@@ -40,6 +41,12 @@ static int check_batch_is_still(const struct cluster *cluster, const struct batc
     if (batch->standing[LINE_OWN].tickets > 0 && checked_lane_could_own(cluster, batch->lane))
         return err_set(err, -EINVAL, "job %" PRIu64 " waits beside guaranteed room that it could use",
                        batch->record.job);
+    const struct lane *lane = batch->lane;
+    if (lane->gather_node && checked_within_limits(lane->member, lane_request(lane))) {
+        struct resources room = checked_room_of_gatherer(lane);
+        REQUIRE(!resources_fit(lane_request(lane), &room), "job %" PRIu64 " is delayed by backfill",
+                batch->record.job);
+    }
     ARRAY_FOREACH (node, &cluster->nodes)
         if (batch->standing[LINE_BORROW].tickets > 0 &&
             node_fits(*node, MEASURE_LENDABLE, &batch->lane->shape->need))

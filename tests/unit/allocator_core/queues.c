@@ -171,3 +171,11 @@ int run_table(const char *group, CMUnitTestFunction test, const void *rows, size
     }
     return _cmocka_run_group_tests(group, tests, count, NULL, NULL);
 }
+
+void assert_caught(const struct world *world, int (*check)(const struct cluster *, struct err *),
+                   const char *fault)
+{
+    struct err err;
+    assert_int_equal(check(world->cluster, &err), -EINVAL);
+    assert_mentions(err.message, fault);
+}

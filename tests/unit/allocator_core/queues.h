@@ -20,6 +20,9 @@ struct headroom_view headroom_of(struct world *world, struct ask ask);
 #define assert_demotions(world, count) assert_int_equal((world)->cluster->totals.demotions, count)
 void assert_mentions(const char *text, const char *part);
 void assert_refused(struct world *world, struct ask ask, int code, const char *cause);
+/* The checker must object, and name this. */
+void assert_caught(const struct world *world, int (*check)(const struct cluster *, struct err *),
+                   const char *fault);
 
 /* Runs one test for each row of a table whose rows start with a name. The test gets the row as its state. */
 int run_table(const char *group, CMUnitTestFunction test, const void *rows, size_t count, size_t row_size);

@@ -20,6 +20,9 @@ int world_teardown(void **state)
     ARRAY_FREE(&world->commands);
     ARRAY_FREE(&world->finished);
     ARRAY_FREE(&world->events);
+    ARRAY_FREE(&world->unsuccessful);
+    ARRAY_FREE(&world->batches);
+    ranges_free(&world->array);
     free(world);
     return 0;
 }
@@ -57,6 +60,11 @@ void world_settle(struct world *world)
         ARRAY_FOREACH (job, &effects.jobs)
             if (job->state > STATE_RUNNING)
                 ARRAY_PUSH(&world->finished, *job);
+        ARRAY_FOREACH (batch, &effects.batches)
+            ARRAY_PUSH(&world->batches, *batch);
+        ARRAY_FOREACH (container, &effects.containers)
+            if (container->state > STATE_SUCCEEDED)
+                ARRAY_PUSH(&world->unsuccessful, *container);
         ARRAY_FOREACH (event, &effects.events)
             ARRAY_PUSH(&world->events, *event);
         ARRAY_FOREACH (command, &effects.commands) {
@@ -173,6 +181,26 @@ void lend(struct world *world, const char *node, const char *amounts)
     report(world, node_named(world->cluster, node), (struct usage){spec.cpu_milli, spec.memory_bytes});
 }
 
+struct job_terms terms_of(struct world *world, const struct ask *ask)
+{
+    struct job_terms terms = {.dependencies = world->dependencies,
+                              .nodes = {ask->node != NULL, &ask->node},
+                              .exclude = {ask->exclude != NULL, &ask->exclude}};
+    const uint64_t awaited[DEPENDENCY_KIND_COUNT] = {ask->after, ask->after_any, ask->after_failure};
+    for (enum dependency_kind kind = 0; kind < DEPENDENCY_KIND_COUNT; kind++) {
+        const struct job_record *job = awaited[kind] ? job_of(world, awaited[kind]) : NULL;
+        if (awaited[kind])
+            world->dependencies[terms.dependency_count++] =
+                (struct dependency){awaited[kind], kind, job ? job->state : STATE_PENDING};
+    }
+    struct err err;
+    ranges_free(&world->array);
+    if (ask->array)
+        expect_success(ranges_parse(ask->array, &world->array, &(uint32_t){0}, &err), &err);
+    terms.array = world->array;
+    return terms;
+}
+
 int try_submit(struct world *world, struct ask ask, uint64_t *id, struct err *err)
 {
     struct job_spec spec = {.user = ask.user ? ask.user : "u",
@@ -187,7 +215,10 @@ int try_submit(struct world *world, struct ask ask, uint64_t *id, struct err *er
                             .requeue = !ask.no_requeue,
                             .master = ask.master,
                             .wait_for_node = ask.wait_for_node,
-                            .request = spec_of(ask.size)};
+                            .request = spec_of(ask.size),
+                            .policy = ask.policy,
+                            .terms = terms_of(world, &ask),
+                            .held = ask.held};
     if (ask.label)
         text_copy(spec.labels.names[spec.labels.count++], NAME_SIZE, ask.label);
     int rc = cluster_submit(world->cluster, &spec, id, err);
@@ -227,10 +258,11 @@ void cancel(struct world *world, uint64_t job)
 
 const struct job_record *job_of(const struct world *world, uint64_t job)
 {
-    ARRAY_FOREACH (record, &world->finished)
-        if (record->id == job)
-            return record;
-    return view_job(world->cluster, job);
+    const struct job_record *record = view_job(world->cluster, job);
+    for (size_t i = world->finished.count; !record && i-- > 0;)
+        if (world->finished.items[i].id == job)
+            record = &world->finished.items[i];
+    return record;
 }
 
 const char *place_of(const struct world *world, uint64_t job, uint32_t index)
@@ -260,4 +292,53 @@ size_t commands_sent(const struct world *world, enum message_kind kind)
     ARRAY_FOREACH (command, &world->commands)
         count += command->message.kind == kind;
     return count;
+}
+
+const char *reason_text(const struct world *world, uint64_t job, const char *code)
+{
+    static struct why_view why;
+    view_why(world->cluster, job, &why);
+    for (size_t i = 0; i < why.count; i++)
+        if (strcmp(why.reasons[i].code, code) == 0)
+            return why.reasons[i].message;
+    return "none";
+}
+
+void update_job(struct world *world, uint64_t job, struct job_update update)
+{
+    struct err err;
+    update.who.user = job_of(world, job)->user;
+    expect_success(cluster_update(world->cluster, job, &update, &err), &err);
+    world_settle(world);
+}
+
+void hold_job(struct world *world, uint64_t job, bool held)
+{
+    struct err err;
+    expect_success(cluster_hold(world->cluster, job, held, &err), &err);
+    world_settle(world);
+}
+
+int try_retry(struct world *world, uint64_t job, struct ask ask, uint32_t *retried, struct err *err)
+{
+    struct resource_spec request = spec_of(ask.size);
+    struct batch_record batch = {0};
+    struct retry_spec spec = {.who.user = job_of(world, job)->user,
+                              .job = job_of(world, job),
+                              .terms = terms_of(world, &ask),
+                              .batch = &batch,
+                              .request = &request};
+    ARRAY(struct container_record) own = {0};
+    ARRAY_FOREACH (container, &world->unsuccessful)
+        if (container->id.job == job)
+            ARRAY_PUSH(&own, *container);
+    ARRAY_FOREACH (saved, &world->batches)
+        if (saved->job == job)
+            batch = *saved;
+    spec.container_count = own.count;
+    spec.containers = own.items;
+    int rc = cluster_retry(world->cluster, &spec, retried, err);
+    ARRAY_FREE(&own);
+    world_settle(world);
+    return rc;
 }

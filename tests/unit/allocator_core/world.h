@@ -19,6 +19,10 @@ struct world {
     ARRAY(struct command) commands; /* All that were sent. */
     ARRAY(struct job_record) finished;
     ARRAY(struct event_record) events;
+    struct ranges array; /* Of the last ask, like these. */
+    struct dependency dependencies[DEPENDENCY_KIND_COUNT];
+    ARRAY(struct batch_record) batches;          /* Every version. */
+    ARRAY(struct container_record) unsuccessful; /* As each failed or was cancelled. */
 };
 
 /* What is left out gets a default: user "u", one flexible container. */
@@ -29,6 +33,10 @@ struct ask {
     int32_t priority;
     uint32_t count;
     bool master, no_requeue, wait_for_node, by_admin;
+    struct job_policy policy;
+    const char *array, *node, *exclude;
+    uint64_t after, after_any, after_failure;
+    bool held;
     bool with_next; /* The scheduler does not run until the next step. */
 };
 
@@ -54,6 +62,8 @@ void tell(struct world *world, const char *node, const struct message *message);
 /* The node reports this much as lendable, with every launch reflected. */
 void lend(struct world *world, const char *node, const char *amounts);
 
+/* They point into the ask and the world, and last until the next call. */
+struct job_terms terms_of(struct world *world, const struct ask *ask);
 int try_submit(struct world *world, struct ask ask, uint64_t *id, struct err *err);
 uint64_t submit_ask(struct world *world, struct ask ask);
 #define SUBMIT(world, ...) submit_ask(world, (struct ask){.size = __VA_ARGS__})
@@ -67,4 +77,11 @@ const struct job_record *job_of(const struct world *world, uint64_t job);
 const char *place_of(const struct world *world, uint64_t job, uint32_t index);
 #define assert_place(world, job, expected) assert_string_equal(place_of(world, job, 0), expected)
 const char *wait_code(const struct world *world, uint64_t job);
+/* The message of the job's reason with that code, or "none". */
+const char *reason_text(const struct world *world, uint64_t job, const char *code);
+void update_job(struct world *world, uint64_t job, struct job_update update);
+#define UPDATE(world, job, ...) update_job(world, job, (struct job_update){__VA_ARGS__})
+/* From the records that the world has seen. Only once for each job. */
+int try_retry(struct world *world, uint64_t job, struct ask ask, uint32_t *retried, struct err *err);
+void hold_job(struct world *world, uint64_t job, bool held);
 size_t commands_sent(const struct world *world, enum message_kind kind);
