@@ -14,6 +14,7 @@ void head_set_time(struct sim *sim)
 {
     if (strikes(sim, 400)) {
         sim->wall_offset_ms = between(sim, -3600, 3600) * 1000;
+        sim->clock_jumped_ms = sim->now_ms;
         trace(sim, "FAULT the wall clock is now off by %" PRId64 " s", sim->wall_offset_ms / 1000);
     }
     if (sim->cluster)
@@ -62,6 +63,8 @@ static void collect_effects(struct sim *sim)
         sim->tally->demotions += event->kind == EVENT_DEMOTED;
         sim->tally->evictions += event->kind == EVENT_EVICTED;
     }
+    ARRAY_FOREACH (attempt, &effects.ended_attempts)
+        sim->tally->time_limits += attempt->end.reason == END_TIME_LIMIT;
     operator_check(sim, &effects);
     ARRAY_PUSH(&sim->uncommitted, effects);
 }
@@ -136,6 +139,7 @@ void head_step(struct sim *sim)
         cluster_tick(sim->cluster);
     head_schedule(sim);
     operator_step(sim);
+    control_step(sim);
     users_step(sim);
     head_schedule(sim);
     commit(sim);

@@ -77,9 +77,11 @@ static void launch(struct machine *machine, const struct launch *order)
     struct stored_container *stored = store_container(sim, order->id);
     if (order->id.attempt == stored->last_started)
         sim_fail(sim, "an attempt of job %" PRIu64 " was started twice", order->id.job);
-    if (stored->starts++ > 0 && !sim->store.jobs.items[order->id.job - 1].record.requeue)
+    if (stored->starts++ > sim->store.jobs.items[order->id.job - 1].reopenings &&
+        !store_submission(sim, order->id.job)->requeue)
         sim_fail(sim, "job %" PRIu64 " must not run again, but did", order->id.job);
     stored->last_started = order->id.attempt;
+    stored->launched_ms = sim->now_ms;
     struct process *process = ARRAY_ADD(&machine->processes);
     process->launch = *order;
     process->launch.program = (struct program){0};
@@ -116,6 +118,8 @@ static void carry_out(struct machine *machine, const struct agent_effect *effect
         launch(machine, &effect->message.launch);
     } else if (process && effect->kind == AGENT_RECLASS) {
         process->launch.borrower = effect->borrower;
+    } else if (process && effect->kind == AGENT_LIMIT) {
+        process->launch.terms.time_limit_ms = effect->time_limit_ms;
     } else if (process && !process->ended && (effect->kind == AGENT_WARN || effect->kind == AGENT_KILL)) {
         stop(machine, process, effect);
     } else if (process && effect->kind == AGENT_FORGET) {

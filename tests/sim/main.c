@@ -16,6 +16,7 @@ static void run_for(struct sim *sim, int64_t ms)
         for (size_t i = 0; i < sim->machine_count; i++) {
             machine_step(&sim->machines[i]);
             link_step(&sim->machines[i]);
+            terms_check_machine(&sim->machines[i]);
         }
         head_step(sim);
     }
@@ -38,6 +39,8 @@ static void hold_still(struct sim *sim)
     run_for(sim, WATCHED_MS);
     if (sim->tally->demotions > demotions)
         sim_fail(sim, "demotions go on though demand is still");
+    for (size_t i = 0; i < sim->machine_count; i++)
+        terms_check_limits_arrived(&sim->machines[i]);
 }
 
 static void drain(struct sim *sim)
@@ -62,6 +65,7 @@ static void run_seed(uint64_t seed, bool verbose, struct tally *tally)
     sim->faulty = seed % 4 != 0;
     sim->preemption = sim->chasing_masters || seed % 3 != 0;
     sim->booking = !sim->chasing_masters && seed % 3 == 1;
+    sim->timed = seed % 5 < 2;
     sim->pass_budget = !sim->chasing_masters && one_in(sim, 2) ? 1 : PLACEMENTS_PER_PASS;
     make_cluster(sim);
     make_config(sim);
@@ -98,8 +102,11 @@ int main(int argc, char **argv)
         run_seed((uint64_t)(values[FIRST] + seeds), values[VERBOSE], &tally);
     printf("%" PRId64 " seeds held: %" PRIu64 " faults, %" PRIu64 " jobs, %" PRIu64 " starts, %" PRIu64
            " promotions, %" PRIu64 " demotions, %" PRIu64 " evictions, %" PRIu64
-           " grants checked for order, %" PRIu64 " headrooms tried, %" PRIu64 " bookings\n",
+           " grants checked for order, %" PRIu64 " headrooms tried, %" PRIu64 " bookings, %" PRIu64
+           " dependencies met and %" PRIu64 " failed, %" PRIu64 " time limits, %" PRIu64 " retries, %" PRIu64
+           " jobs reopened, %" PRIu64 " backfills checked\n",
            seeds, tally.faults, tally.jobs, tally.starts, tally.promotions, tally.demotions, tally.evictions,
-           tally.grants_checked, tally.probes, tally.bookings);
+           tally.grants_checked, tally.probes, tally.bookings, tally.dependencies_met,
+           tally.dependencies_failed, tally.time_limits, tally.retries, tally.reopenings, tally.backfills);
     return 0;
 }

@@ -91,6 +91,15 @@ static struct resources gathered_on(const struct node *node)
     return node->gatherer ? node->gatherer->gathered : (struct resources){0};
 }
 
+/* The container that the decision started in another's hold, if it did. */
+static const struct container *find_backfiller(const struct cluster *cluster, uint64_t launches_before)
+{
+    for (const struct container *container = cluster->containers; container; container = container->hh.next)
+        if (container->launch_serial > launches_before && container->backfills)
+            return container;
+    return NULL;
+}
+
 void schedule_one_checked(struct sim *sim)
 {
     struct cluster *cluster = sim->cluster;
@@ -102,7 +111,14 @@ void schedule_one_checked(struct sim *sim)
     struct resources gathered[MACHINES_MAX];
     for (size_t i = 0; i < cluster->nodes.count; i++)
         gathered[i] = gathered_on(cluster->nodes.items[i]);
+    uint64_t launches = cluster->launch_serial;
     cluster_schedule(cluster, 1);
+
+    const struct container *backfiller = find_backfiller(cluster, launches);
+    struct err err;
+    if (backfiller && check_backfill(cluster, backfiller, &err) < 0)
+        sim_fail(sim, "%s", err.message);
+    sim->tally->backfills += backfiller != NULL;
 
     const struct waiter *winner = NULL;
     ARRAY_FOREACH (waiter, &waiters.all)
@@ -120,7 +136,7 @@ void schedule_one_checked(struct sim *sim)
         sim_fail(sim, "someone was demoted for job %" PRIu64 ", which had room already", winner->ticket.job);
     sim->tally->grants_checked += winner != NULL;
     ARRAY_FOREACH (waiter, &waiters.all)
-        if (winner && cluster->search_serial == searches && waiter->could_own &&
+        if (winner && !backfiller && cluster->search_serial == searches && waiter->could_own &&
             clearly_earlier(&waiters, waiter, winner) && could_still_own(cluster, waiter, winner))
             sim_fail(sim, "job %" PRIu64 " got room ahead of job %" PRIu64, winner->ticket.job,
                      waiter->ticket.job);

@@ -22,6 +22,7 @@ struct process {
     int64_t cpu_us, wait_us, memory_bytes;
     enum end_reason stopping;
     int64_t stopping_since_ms;
+    int64_t overdue_ms; /* For how long an agent has seen it past its time limit. */
     bool killed, ended;
     struct attempt_end end;
 };
@@ -64,11 +65,25 @@ struct stored_batch {
 struct stored_container {
     struct container_record record;
     uint32_t starts, last_started; /* What really happened on the machines. */
+    int64_t launched_ms;
     bool really_succeeded;
+};
+
+/* What the shell keeps with a submission, and what the user has done to the job since. */
+struct submission {
+    struct ranges array;
+    size_t dependency_count;
+    struct dependency dependencies[3];
+    const char *nodes[2], *exclude[1];
+    size_t node_count, exclude_count;
+    bool requeue, had_limit;
+    uint32_t retries_asked;
 };
 
 struct stored_job {
     struct job_record record;
+    struct job_record before; /* The group that is being committed. */
+    uint32_t reopenings;
     ARRAY(struct stored_batch) batches;
     ARRAY(struct stored_container) containers;
 };
@@ -78,18 +93,20 @@ struct store {
     ARRAY(struct node_record) nodes;
     ARRAY(struct reservation_record) reservations; /* By id, as the jobs are. */
     ARRAY(struct stored_job) jobs;                 /* Job 1 comes first. */
+    ARRAY(struct submission) submissions;          /* Likewise, but with those that are not committed yet. */
 };
 
 struct tally {
     uint64_t faults, jobs, starts, promotions, demotions, evictions, probes, grants_checked, bookings;
+    uint64_t backfills, time_limits, retries, reopenings, dependencies_met, dependencies_failed;
 };
 
 struct sim {
     uint64_t seed, random;
-    bool faulty, preemption, booking, verbose;
+    bool faulty, preemption, booking, timed, verbose;
     size_t chasing_masters;
     enum phase phase;
-    int64_t now_ms, wall_offset_ms;
+    int64_t now_ms, wall_offset_ms, clock_jumped_ms;
 
     size_t machine_count;
     struct machine machines[MACHINES_MAX];
@@ -136,6 +153,7 @@ void head_destroy(struct sim *sim);
 /* store.c */
 void store_commit(struct sim *sim, const struct effects *effects);
 void store_restore(struct sim *sim);
+struct submission *store_submission(struct sim *sim, uint64_t job);
 struct stored_container *store_container(struct sim *sim, struct attempt_id id);
 bool store_all_finished(const struct sim *sim);
 void store_check_results(struct sim *sim);
@@ -146,6 +164,21 @@ void make_cluster(struct sim *sim);
 void make_config(struct sim *sim);
 void users_step(struct sim *sim);
 struct resource_spec any_size(struct sim *sim);
+
+/* control.c: arrays, dependencies, limits, and what users do to their jobs. */
+/* Some for the spec, which points into the submission. */
+void add_any_terms(struct sim *sim, struct job_spec *spec, struct submission *submission);
+/* With its dependencies' results as they are stored now. */
+struct job_terms terms_of(const struct sim *sim, struct submission *submission);
+void control_step(struct sim *sim);
+
+/* terms.c: those, checked against what is committed and what the machines do. */
+void terms_check_job(struct sim *sim, const struct stored_job *job);
+void terms_check_container(struct sim *sim, const struct stored_job *job,
+                           const struct container_record *before, const struct container_record *after);
+void terms_check_machine(struct machine *machine);
+/* Once faults have ceased. */
+void terms_check_limits_arrived(struct machine *machine);
 
 /* bookings.c */
 void bookings_step(struct sim *sim);

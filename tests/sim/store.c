@@ -10,6 +10,13 @@ static struct stored_job *job_of(struct sim *sim, uint64_t id)
     return &sim->store.jobs.items[id - 1];
 }
 
+struct submission *store_submission(struct sim *sim, uint64_t job)
+{
+    while (sim->store.submissions.count < job)
+        ARRAY_ADD(&sim->store.submissions);
+    return &sim->store.submissions.items[job - 1];
+}
+
 struct stored_container *store_container(struct sim *sim, struct attempt_id id)
 {
     struct stored_job *job = job_of(sim, id.job);
@@ -54,17 +61,21 @@ void store_commit(struct sim *sim, const struct effects *effects)
     }
     ARRAY_FOREACH (record, &effects->jobs) {
         struct stored_job *job = job_of(sim, record->id);
-        if (job->record.state > STATE_RUNNING)
+        bool reopened = job->record.state > STATE_RUNNING;
+        if (reopened && ++job->reopenings > store_submission(sim, record->id)->retries_asked)
             sim_fail(sim, "job %" PRIu64 " changed after it had finished", record->id);
         sim->tally->jobs += job->record.id == 0;
+        sim->tally->reopenings += reopened;
+        job->before = job->record;
         job->record = *record;
     }
+    ARRAY_FOREACH (record, &effects->jobs)
+        terms_check_job(sim, job_of(sim, record->id));
     ARRAY_FOREACH (record, &effects->batches)
         commit_batch(job_of(sim, record->job), record, &effects->names);
     ARRAY_FOREACH (record, &effects->containers) {
         struct stored_container *container = store_container(sim, record->id);
-        if (container->record.state > STATE_RUNNING)
-            sim_fail(sim, "a container of job %" PRIu64 " has a second result", record->id.job);
+        terms_check_container(sim, job_of(sim, record->id.job), &container->record, record);
         container->record = *record;
     }
 }
@@ -83,6 +94,9 @@ void store_restore(struct sim *sim)
         if (job->record.state > STATE_RUNNING)
             continue;
         rc = rc < 0 ? rc : cluster_restore_job(sim->cluster, &job->record, &err);
+        struct job_terms terms = terms_of(sim, store_submission(sim, job->record.id));
+        if (job->record.has_terms)
+            rc = rc < 0 ? rc : cluster_restore_terms(sim->cluster, job->record.id, &terms, &err);
         ARRAY_FOREACH (batch, &job->batches)
             rc = rc < 0 ? rc : cluster_restore_batch(sim->cluster, &batch->record, &batch->request, &err);
         ARRAY_FOREACH (container, &job->containers)
@@ -107,7 +121,8 @@ static void check_result(struct sim *sim, const struct stored_job *job,
     const struct container_record *record = &container->record;
     if (record->state == STATE_SUCCEEDED && !container->really_succeeded)
         sim_fail(sim, "job %" PRIu64 " is said to have succeeded, but never did", record->id.job);
-    if (record->state == STATE_FAILED && record->end.reason != END_EXITED && job->record.requeue)
+    if (record->state == STATE_FAILED && record->end.reason != END_EXITED &&
+        record->end.reason != END_TIME_LIMIT && job->record.requeue)
         sim_fail(sim, "job %" PRIu64 " failed as %s, through no fault of its own", record->id.job,
                  end_reason_names[record->end.reason]);
     if (record->state == STATE_CANCELLED && !job->record.cancelling && !job->record.master)
@@ -123,7 +138,9 @@ void store_check_results(struct sim *sim)
             check_result(sim, job, container);
             succeeded += container->record.state == STATE_SUCCEEDED;
         }
-        if (succeeded != counts->succeeded ||
+        const struct ranges *array = &store_submission(sim, job->record.id)->array;
+        if ((array->count && ranges_size(array) != job->record.container_count) ||
+            succeeded != counts->succeeded ||
             counts->succeeded + counts->failed + counts->cancelled != job->record.container_count)
             sim_fail(sim, "job %" PRIu64 " has not one result for each container", job->record.id);
     }
@@ -135,6 +152,9 @@ void store_free(struct store *store)
         ARRAY_FREE(&job->batches);
         ARRAY_FREE(&job->containers);
     }
+    ARRAY_FOREACH (submission, &store->submissions)
+        ranges_free(&submission->array);
+    ARRAY_FREE(&store->submissions);
     ARRAY_FREE(&store->jobs);
     ARRAY_FREE(&store->reservations);
     ARRAY_FREE(&store->nodes);

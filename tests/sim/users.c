@@ -109,14 +109,26 @@ static struct job_spec any_job(struct sim *sim)
 }
 
 /* 0 if it is refused, as it may be for a removed queue. */
+static uint64_t submit_with(struct sim *sim, const struct job_spec *spec, struct submission *submission)
+{
+    uint64_t id;
+    if (cluster_submit(sim->cluster, spec, &id, &(struct err){0}) < 0) {
+        ranges_free(&submission->array);
+        return 0;
+    }
+    submission->requeue = spec->requeue;
+    submission->had_limit = spec->policy.stop.time_limit_ms > 0;
+    ranges_free(&store_submission(sim, id)->array); /* Of one that was lost before its commit. */
+    *store_submission(sim, id) = *submission;
+    trace(sim, "job %" PRIu64 " is %s, priority %d%s%s%s", id, job_class_names[spec->class], spec->priority,
+          spec->master ? ", with a master" : "", spec->requeue ? "" : ", no requeue",
+          spec->labels.count ? ", on ssd" : "");
+    return id;
+}
+
 static uint64_t submit(struct sim *sim, const struct job_spec *spec)
 {
-    uint64_t id = 0;
-    if (cluster_submit(sim->cluster, spec, &id, &(struct err){0}) == 0)
-        trace(sim, "job %" PRIu64 " is %s, priority %d%s%s%s", id, job_class_names[spec->class],
-              spec->priority, spec->master ? ", with a master" : "", spec->requeue ? "" : ", no requeue",
-              spec->labels.count ? ", on ssd" : "");
-    return id;
+    return submit_with(sim, spec, &(struct submission){0});
 }
 
 static struct headroom_view headroom_for(struct sim *sim, const char *user, const char *queue,
@@ -227,8 +239,10 @@ void users_step(struct sim *sim)
         probe_headroom(sim);
     if (has_room && one_in(sim, 12)) {
         struct job_spec spec = any_job(sim);
+        struct submission submission = {0};
         use_any_reservation(sim, &spec);
-        submit(sim, &spec);
+        add_any_terms(sim, &spec, &submission);
+        submit_with(sim, &spec, &submission);
     }
     if (one_in(sim, 5))
         meddle(sim, (uint64_t)between(sim, 0, (int64_t)sim->cluster->totals.last_job_id));
