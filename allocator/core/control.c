@@ -188,9 +188,9 @@ int cluster_take_input(struct cluster *cluster, uint64_t job_id, bool has_bytes,
     int rc = job_find_unfinished(cluster, job_id, &job, err);
     if (rc < 0)
         return rc;
-    if (job->record.container_count != 1)
-        return err_set(err, -EINVAL, "job %" PRIu64 " has more than one container, so it takes no input",
-                       job_id);
+    if (job->record.container_count != 1 || job->record.master)
+        return err_set(err, -EINVAL,
+                       "job %" PRIu64 " has a master or several containers, so it takes no input", job_id);
     const struct container *container = job->containers;
     /* One that is being moved would lose the bytes, and with them its right to run again. */
     if (!container || !is_reachable(container) || container->record.stopping == END_EVICTED)
