@@ -1,5 +1,6 @@
 """Fixtures: `cluster` has an allocator and no agent yet. Ask for `backend` too, to run on each back end."""
 import contextlib
+import signal
 
 import pytest
 
@@ -7,6 +8,20 @@ pytest.register_assert_rewrite("harness")
 from harness import Cluster, Programs, cgroups  # noqa: E402
 from harness.machines import machines  # noqa: E402
 from harness.network import Network, SpreadCluster, obstacle  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--share", metavar="K/N", default="1/1", help="run every Nth test, from the Kth")
+
+
+def pytest_configure():
+    # A shell ignores it in what it runs in the background, and commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    first, step = map(int, config.getoption("share").split("/"))
+    items[:] = items[first - 1::step]
 
 
 def pytest_report_header():
