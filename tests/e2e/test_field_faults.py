@@ -97,14 +97,15 @@ def test_churning_borrowers_leave_lendable_memory_flat(cluster, backend):
     cluster.add_agent(memory="512M")
     cluster.owner(cpus=16, memory_mib=512).process().ask("grow 100")
     wait_for(lambda: cluster.node()["guaranteed"]["used"]["memory_mib"] >= 100, "the owner's use to show")
-    wait_for(lambda: cluster.node()["lendable"]["memory_mib"] > 320, "its warm-up to end")
+    # Of 512 MiB, the owner uses 100, and a new node keeps back about 95 more.
+    wait_for(lambda: cluster.node()["lendable"]["memory_mib"] > 312, "its warm-up to end")
     seen = []
     for _ in range(10):
         job = cluster.borrower("opportunistic", memory_mib=64)
         job.process().ask("grow 48 480")
         job.finish()
         seen.append(cluster.node()["lendable"]["memory_mib"])
-    assert max(seen) - min(seen) < 4 and min(seen) > 320, seen
+    assert max(seen) - min(seen) < 4 and min(seen) > 312, seen
 
 
 def test_nothing_starts_on_a_node_just_over_its_eviction_line(cluster, backend):
