@@ -7,3 +7,4 @@ add_executable(bench_closed_loop closed_loop/main.c closed_loop/hosts.c closed_l
 target_link_libraries(bench_closed_loop PRIVATE allocator_core sublet-replay_code)
 add_executable(bench_grower grower.c)
 target_link_libraries(bench_grower PRIVATE agent_host)
+add_executable(bench_floor floor.c)
