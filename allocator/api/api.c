@@ -64,6 +64,12 @@ void api_reconfigure(struct api *api, bool anonymous_read)
     accounts_forget(&api->accounts);
 }
 
+void api_session_ended(struct api *api, uint64_t session)
+{
+    waiting_wake_topic(api, (struct topic){TOPIC_SESSION, session});
+    waiting_wake_topic(api, (struct topic){TOPIC_INPUT, session});
+}
+
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct api *api = handle->data;
@@ -85,6 +91,7 @@ void api_stop(struct api *api)
     api->stopping = true;
     waiting_close(api);
     backup_route_close(api);
+    report_route_close(api);
     headroom_board_close(api);
     close_handle(api, (uv_handle_t *)&api->board.sweep);
     for (size_t i = 0; i < LISTENER_COUNT; i++) {

@@ -69,7 +69,8 @@ void api_reconfigure(struct api *api, bool anonymous_read);
 /* Call at the end of each turn in which the core may have changed, after its scheduling pass. */
 void api_core_changed(struct api *api);
 
-/* Each MESSAGE_OUTPUT, with the session that sent it. */
+/* Each MESSAGE_OUTPUT and MESSAGE_INPUT_TAKEN, with the session that sent it. */
 void api_receive_output(struct api *api, uint64_t session, const struct output *output);
-/* Call when a session ends, after cluster_disconnect, so that nobody waits for its output in vain. */
+void api_receive_input_taken(struct api *api, uint64_t session, const struct input_taken *taken);
+/* Call when a session ends, after cluster_disconnect, so that nobody waits for its answer in vain. */
 void api_session_ended(struct api *api, uint64_t session);

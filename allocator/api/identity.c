@@ -109,6 +109,28 @@ bool identity_check_job(struct request *request, const struct job_record *job, c
                        job->user, action);
 }
 
+bool identity_check_user(struct request *request, const struct job_record *job, const char *action)
+{
+    return identity_speaks_for(&request->caller, job->user) ||
+           reply_error(request, ERROR_FORBIDDEN,
+                       "job %" PRIu64 " belongs to %s: only they or an admin may %s", job->id, job->user,
+                       action);
+}
+
+bool identity_controls_job(const struct request *request, const struct job_record *job)
+{
+    return identity_speaks_for(&request->caller, job->user) || identity_administers(request, job->queue);
+}
+
+bool identity_check_control(struct request *request, const struct job_record *job, const char *action)
+{
+    return identity_controls_job(request, job) ||
+           reply_error(request, ERROR_FORBIDDEN,
+                       "job %" PRIu64
+                       " belongs to %s: only they, an administrator of queue '%s' or an admin may %s",
+                       job->id, job->user, job->queue, action);
+}
+
 bool identity_administers(const struct request *request, const char *queue)
 {
     const struct identity *caller = &request->caller;

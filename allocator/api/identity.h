@@ -14,6 +14,12 @@ bool identity_speaks_for(const struct identity *caller, const char *user);
 bool identity_owns_job(const struct identity *caller, const struct job_record *job);
 /* The same, but replies 403 if not. `action` is a phrase such as "read its output". */
 bool identity_check_job(struct request *request, const struct job_record *job, const char *action);
+/* Whether the caller is the job's user or an admin. Replies 403 if not. */
+bool identity_check_user(struct request *request, const struct job_record *job, const char *action);
+/* Whether the caller is the job's user, an administrator of its queue or an admin. */
+bool identity_controls_job(const struct request *request, const struct job_record *job);
+/* The same, but replies 403 if not. */
+bool identity_check_control(struct request *request, const struct job_record *job, const char *action);
 /* Whether the caller is on the `administer` list of that queue, or of one above it. */
 bool identity_administers(const struct request *request, const char *queue);
 

@@ -1,18 +1,17 @@
-/* Jobs and containers as the caller may see them. */
+/* Jobs as the caller may see them. */
 #include "allocator/api/job_json.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 
+#include "allocator/api/container_json.h"
 #include "allocator/api/identity.h"
-#include "allocator/api/limits.h"
 #include "allocator/api/render.h"
 #include "allocator/api/reply.h"
 #include "allocator/core/view.h"
+#include "shared/signals.h"
 #include "shared/units.h"
-
-/* Stands in for a message that could quote the command or directory. */
-#define PRIVATE_LAUNCH_FAILURE "it could not be started; the job's user can see why"
 
 bool job_read(struct request *request, uint64_t id, struct stored_job *out)
 {
@@ -28,6 +27,9 @@ bool job_read_container(struct request *request, const struct stored_job *job, u
 {
     struct err err;
     int rc = store_read_container(request->api->store, job->record.id, index, out, &err);
+    if (rc == -ENOENT && job->record.has_terms)
+        return reply_error(request, ERROR_NOT_FOUND, "job %" PRIu64 " has no container %u", job->record.id,
+                           index);
     if (rc == -ENOENT)
         return reply_error(request, ERROR_NOT_FOUND, "job %" PRIu64 " has no container %u: its last is %u",
                            job->record.id, index, job->record.container_count - 1);
@@ -58,92 +60,6 @@ struct job_version job_version(const struct stored_job *job)
     return version;
 }
 
-static const char *end_reason(const struct container_record *container)
-{
-    const struct attempt_end *end = &container->end;
-    if (container->state == STATE_CANCELLED)
-        return end_reason_names[END_CANCELLED];
-    if (end->reason == END_NONE || (end->reason == END_EXITED && end->exit_code == 0))
-        return NULL;
-    return end_reason_names[end->reason];
-}
-
-/* `placed`: the record describes an attempt, not a place in line. */
-static void render_attempt(cJSON *object, const struct container_record *container, bool placed, bool own)
-{
-    const struct attempt_end *end = &container->end;
-    bool ended = placed && end->reason != END_NONE;
-    const char *class = job_class_names[container->borrower ? CLASS_OPPORTUNISTIC : CLASS_GUARANTEED];
-    render_count(object, "attempt", container->id.attempt);
-    render_text(object, "class", placed ? class : NULL);
-    render_text(object, "node", placed ? container->node : NULL);
-    render_number(object, "pid", placed && container->pid > 0, container->pid);
-    render_number(object, "exit_code", ended && end->exit_code >= 0, end->exit_code);
-    render_text(object, "reason", end_reason(container));
-    render_text(object, "message",
-                own || end->reason != END_LAUNCH_FAILED ? end->detail : PRIVATE_LAUNCH_FAILURE);
-    render_time(object, "started_at", placed ? container->started_ms : 0);
-    render_time(object, "finished_at", ended || state_is_final(container->state) ? container->ended_ms : 0);
-    render_number(object, "cpu_seconds", ended, (double)end->cpu_us / 1e6);
-    render_number(object, "peak_memory_mib", ended, (double)end->peak_memory_bytes / MIB);
-}
-
-void job_render_container(const struct request *request, cJSON *object, const struct stored_job *job,
-                          const struct container_record *container)
-{
-    const struct cluster *cluster = request->api->cluster;
-    const struct resource_names *names = view_resource_names(cluster);
-    struct container_view now;
-    if (state_is_final(container->state) ||
-        !view_container(cluster, job->record.id, container->id.index, &now))
-        now = (struct container_view){0};
-    render_count(object, "index", container->id.index);
-    render_text(object, "state", run_state_names[container->state]);
-    render_attempt(object, container, container->state != STATE_PENDING && container->id.attempt > 0,
-                   identity_owns_job(&request->caller, &job->record));
-    render_count(object, "evictions", container->evictions);
-    render_usage(object, "used", names, now.used);
-    cJSON *hold = now.hold_node ? cJSON_CreateObject() : cJSON_CreateNull();
-    render_item(object, "hold", hold);
-    if (now.hold_node) {
-        render_text(hold, "node", now.hold_node);
-        render_resources(hold, "resources", names, &now.held);
-        cJSON_AddBoolToObject(hold, "complete", now.hold_complete);
-    }
-}
-
-bool job_render_containers(struct request *request, cJSON *object, const struct stored_job *job,
-                           struct container_page page)
-{
-    stored_container_list containers = {0};
-    struct err err;
-    int rc = store_list_containers(request->api->store, job->record.id, page.first_index, page.limit,
-                                   &containers, &err);
-    cJSON *array = cJSON_AddArrayToObject(object, "containers");
-    char next[16] = "";
-    ARRAY_FOREACH (container, &containers)
-        job_render_container(request, render_element(array), job, container);
-    if (containers.count > 0 && page.first_index + containers.count < job->record.container_count)
-        text_format(next, sizeof next, "%u", containers.items[containers.count - 1].id.index);
-    render_text(object, "next", next);
-    ARRAY_FREE(&containers);
-    return rc == 0 || reply_read_failed(request, &err);
-}
-
-bool job_render_attempts(struct request *request, cJSON *object, const struct stored_job *job, uint32_t index)
-{
-    stored_container_list attempts = {0};
-    struct page latest = {.limit = PAGE_ITEMS_MAX, .newest_first = true};
-    struct err err;
-    int rc = store_list_attempts(request->api->store, job->record.id, index, latest, &attempts, &err);
-    cJSON *array = cJSON_AddArrayToObject(object, "attempts");
-    for (size_t i = attempts.count; i > 0; i--)
-        render_attempt(render_element(array), &attempts.items[i - 1], true,
-                       identity_owns_job(&request->caller, &job->record));
-    ARRAY_FREE(&attempts);
-    return rc == 0 || reply_read_failed(request, &err);
-}
-
 static void render_counts(cJSON *parent, const struct job_counts *counts)
 {
     cJSON *object = cJSON_AddObjectToObject(parent, "counts");
@@ -153,6 +69,58 @@ static void render_counts(cJSON *parent, const struct job_counts *counts)
     render_count(object, "succeeded", counts->succeeded);
     render_count(object, "failed", counts->failed);
     render_count(object, "cancelled", counts->cancelled);
+}
+
+static void render_policy(cJSON *object, const struct job_policy *policy)
+{
+    const struct stop_terms *stop = &policy->stop;
+    render_number(object, "max_parallel", policy->max_parallel > 0, policy->max_parallel);
+    render_count(object, "retries", policy->retries);
+    render_number(object, "retry_delay_s", true, (double)policy->retry_delay_ms / 1000);
+    render_number(object, "time_limit_s", stop->time_limit_ms > 0, (double)stop->time_limit_ms / 1000);
+    render_text(object, "warn_signal", signal_name(stop->warn_signal ? stop->warn_signal : SIGTERM));
+    render_number(object, "grace_s", stop->has_grace, (double)stop->grace_ms / 1000);
+    render_flag(object, "exclusive_cores", policy->exclusive_cores);
+}
+
+static void render_outcome(cJSON *object, const struct stored_job *job)
+{
+    uint64_t cause = job->record.failed_dependency;
+    char message[DETAIL_SIZE] = "";
+    if (cause)
+        text_format(message, sizeof message, "job %" PRIu64 " did not end as this one required", cause);
+    render_text(object, "reason", cause ? end_reason_names[END_DEPENDENCY_FAILED] : NULL);
+    render_text(object, "message", message);
+    render_number(object, "cpu_seconds", job->tally.attempts > 0, (double)job->tally.cpu_us / 1e6);
+    render_number(object, "peak_memory_mib", job->tally.attempts > 0,
+                  (double)job->tally.peak_memory_bytes / MIB);
+}
+
+static void render_names(cJSON *object, const char *field, struct node_list list)
+{
+    render_item(object, field,
+                list.count ? cJSON_CreateStringArray(list.names, (int)list.count) : cJSON_CreateArray());
+}
+
+static bool render_terms(struct request *request, cJSON *object, const struct job_record *job, size_t *bytes)
+{
+    struct job_terms terms;
+    struct err err;
+    if (store_read_terms(request->api->store, job, &terms, &err) < 0)
+        return reply_read_failed(request, &err);
+    AUTO_FREE char *array = terms.array.count ? ranges_text(&terms.array) : NULL;
+    render_text(object, "array", array);
+    cJSON *lists[DEPENDENCY_KIND_COUNT];
+    for (size_t kind = 0; kind < DEPENDENCY_KIND_COUNT; kind++)
+        render_item(object, dependency_kind_names[kind], lists[kind] = cJSON_CreateArray());
+    for (size_t i = 0; i < terms.dependency_count; i++)
+        cJSON_AddItemToArray(lists[terms.dependencies[i].kind], render_id_value(terms.dependencies[i].job));
+    render_names(object, "nodes", terms.nodes);
+    render_names(object, "exclude", terms.exclude);
+    *bytes += sizeof(cJSON) *
+              (terms.array.count + terms.dependency_count + terms.nodes.count + terms.exclude.count);
+    store_terms_free(&terms);
+    return true;
 }
 
 static void render_public_fields(cJSON *object, struct cluster *cluster, const struct stored_job *job)
@@ -167,14 +135,17 @@ static void render_public_fields(cJSON *object, struct cluster *cluster, const s
     render_text(object, "class", job_class_names[record->class]);
     render_number(object, "priority", true, record->priority);
     render_count(object, "count", record->container_count);
-    cJSON_AddBoolToObject(object, "requeue", record->requeue);
-    cJSON_AddBoolToObject(object, "master", record->master);
+    render_flag(object, "requeue", record->requeue);
+    render_flag(object, "master", record->master);
     cJSON *labels = cJSON_AddArrayToObject(object, "require");
     for (size_t i = 0; i < record->labels.count; i++)
         cJSON_AddItemToArray(labels, cJSON_CreateString(record->labels.names[i]));
-    cJSON_AddBoolToObject(object, "cancelling", record->cancelling && !state_is_final(record->state));
+    render_flag(object, "cancelling", record->cancelling && !state_is_final(record->state));
     render_spec(object, "resources", view_resource_names(cluster), &job->request);
+    render_flag(object, "held", record->held && !state_is_final(record->state));
+    render_policy(object, &record->policy);
     render_counts(object, &record->counts);
+    render_outcome(object, job);
     render_time(object, "submitted_at", record->submitted_ms);
     render_time(object, "started_at", record->started_ms);
     render_time(object, "finished_at", record->finished_ms);
@@ -199,27 +170,56 @@ static void render_environment(cJSON *parent, const struct program *program)
     }
 }
 
+static void render_program(cJSON *object, const struct stored_program *stored, bool whole)
+{
+    const struct program *program = &stored->program;
+    render_item(
+        object, "command",
+        cJSON_CreateStringArray((const char *const *)program->arguments, (int)program->argument_count));
+    render_text(object, "cwd", program->directory);
+    render_text(object, "output", program->output_path);
+    render_text(object, "error", program->error_path);
+    render_flag(object, "stdin", program->input);
+    render_flag(object, "slurm_variables", stored->slurm_variables);
+    if (whole) {
+        render_text(object, "script", program->script);
+        render_environment(object, program);
+    }
+}
+
+static size_t size_of_program(const struct program *program)
+{
+    size_t bytes = program->script ? strlen(program->script) : 0;
+    for (size_t i = 0; i < program->argument_count; i++)
+        bytes += strlen(program->arguments[i]) + 1;
+    for (size_t i = 0; i < program->variable_count; i++)
+        bytes += strlen(program->variables[i]) + 1;
+    return bytes;
+}
+
 static bool render_job(struct request *request, cJSON *object, const struct stored_job *job, bool whole,
                        size_t *program_bytes)
 {
     render_public_fields(object, request->api->cluster, job);
+    if (!render_terms(request, object, &job->record, program_bytes))
+        return false;
     if (!identity_owns_job(&request->caller, &job->record))
         return true;
-    struct program program;
+    struct stored_program stored;
     struct err err;
-    if (store_read_program(request->api->store, job->record.id, 0, &program, &err) < 0)
+    if (store_read_program(request->api->store, job->record.id, 0, &stored, &err) < 0)
         return reply_read_failed(request, &err);
-    render_item(object, "command",
-                cJSON_CreateStringArray((const char *const *)program.arguments, (int)program.argument_count));
-    render_text(object, "cwd", program.directory);
-    if (whole)
-        render_environment(object, &program);
-    for (size_t i = 0; i < program.argument_count; i++)
-        *program_bytes += strlen(program.arguments[i]) + 1;
-    for (size_t i = 0; i < program.variable_count; i++)
-        *program_bytes += strlen(program.variables[i]) + 1;
-    store_program_free(&program);
+    render_program(object, &stored, whole);
+    *program_bytes += size_of_program(&stored.program);
+    store_program_free(&stored);
     return true;
+}
+
+bool job_render(struct request *request, cJSON *object, const struct stored_job *job)
+{
+    bool rendered = render_job(request, object, job, true, &(size_t){0});
+    render_text(object, "version", job_version(job).text);
+    return rendered;
 }
 
 bool job_render_summary(struct request *request, cJSON *object, const struct stored_job *job,
@@ -232,9 +232,7 @@ bool job_reply(struct request *request, unsigned status, const struct stored_job
                struct container_page page)
 {
     cJSON *body = cJSON_CreateObject();
-    bool rendered = render_job(request, body, job, true, &(size_t){0});
-    render_text(body, "version", job_version(job).text);
-    if (!rendered || !job_render_containers(request, body, job, page)) {
+    if (!job_render(request, body, job) || !containers_render(request, body, job, page)) {
         cJSON_Delete(body);
         return false;
     }

@@ -1,4 +1,4 @@
-/* Jobs and containers as the caller may see them: the store's records, with what the core knows now. */
+/* Jobs as the caller may see them: the store's records, with what the core knows now. */
 #pragma once
 
 #include "allocator/api/request.h"
@@ -6,6 +6,7 @@
 struct container_page {
     uint32_t first_index;
     size_t limit;
+    unsigned states; /* A bit for each run_state. 0: all. */
 };
 
 struct job_version {
@@ -22,19 +23,14 @@ bool job_read_container(struct request *request, const struct stored_job *job, u
 bool job_read_named(struct request *request, struct stored_job *out);
 bool job_read_named_container(struct request *request, const struct stored_job *job,
                               struct container_record *out);
-/* A job in a list. Adds the size of its program, if that was read, to *program_bytes. */
+/* A job in a list. Adds the size of its program and terms, if they were read, to *program_bytes. */
 bool job_render_summary(struct request *request, cJSON *object, const struct stored_job *job,
                         size_t *program_bytes);
-bool job_render_containers(struct request *request, cJSON *object, const struct stored_job *job,
-                           struct container_page page);
-bool job_render_attempts(struct request *request, cJSON *object, const struct stored_job *job,
-                         uint32_t index);
+/* The whole job but its containers. */
+bool job_render(struct request *request, cJSON *object, const struct stored_job *job);
 /* Answers with the whole job. */
 bool job_reply(struct request *request, unsigned status, const struct stored_job *job,
                struct container_page page);
-
-void job_render_container(const struct request *request, cJSON *object, const struct stored_job *job,
-                          const struct container_record *container);
 
 static inline bool state_is_final(enum run_state state)
 {

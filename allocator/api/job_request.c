@@ -4,14 +4,49 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "allocator/api/job_terms.h"
 #include "allocator/api/limits.h"
 #include "allocator/api/master_token.h"
+#include "allocator/api/output_pattern.h"
 #include "allocator/store/store.h"
 #include "shared/units.h"
 
-static const char *const fields[] = {
-    "command", "resources", "class",   "queue",         "priority", "count",   "name",        "user",
-    "cwd",     "env",       "requeue", "wait_for_node", "master",   "require", "reservation", NULL};
+static const char *const fields[] = {"command",
+                                     "resources",
+                                     "class",
+                                     "queue",
+                                     "priority",
+                                     "count",
+                                     "name",
+                                     "user",
+                                     "cwd",
+                                     "env",
+                                     "requeue",
+                                     "wait_for_node",
+                                     "master",
+                                     "require",
+                                     "reservation",
+                                     "script",
+                                     "array",
+                                     "items",
+                                     "max_parallel",
+                                     "after",
+                                     "after_any",
+                                     "after_failure",
+                                     "held",
+                                     "retries",
+                                     "retry_delay_s",
+                                     "time_limit_s",
+                                     "warn_signal",
+                                     "grace_s",
+                                     "nodes",
+                                     "exclude",
+                                     "exclusive_cores",
+                                     "output",
+                                     "error",
+                                     "stdin",
+                                     "slurm_variables",
+                                     NULL};
 static const char *const batch_fields[] = {"count", "resources", "command", "cwd", "env", NULL};
 
 static int count_string(const char *text, size_t *program_bytes, struct err *err)
@@ -27,7 +62,7 @@ static int count_string(const char *text, size_t *program_bytes, struct err *err
 static int decode_command(const cJSON *body, struct program *program, size_t *program_bytes, struct err *err)
 {
     const cJSON *command = json_field(body, "command");
-    if (!cJSON_IsArray(command) || !command->child)
+    if (program->script ? command && !cJSON_IsArray(command) : !cJSON_IsArray(command) || !command->child)
         return err_set(err, -EINVAL,
                        "command %s: give an array of strings, like [\"sh\", \"-c\", \"echo hello\"]",
                        !command                 ? "is missing"
@@ -46,8 +81,9 @@ static int decode_command(const cJSON *body, struct program *program, size_t *pr
             return err_wrap(err, rc, "command[%zu]", program->argument_count);
         program->arguments[program->argument_count++] = argument->valuestring;
     }
-    return program->arguments[0][0] ? 0
-                                    : err_set(err, -EINVAL, "command[0] is empty: it must name a program");
+    return program->script || program->arguments[0][0]
+               ? 0
+               : err_set(err, -EINVAL, "command[0] is empty: it must name a program");
 }
 
 static int decode_environment(const cJSON *body, struct program *program, size_t *program_bytes,
@@ -95,6 +131,68 @@ static int decode_program(const cJSON *body, struct program *program, struct err
     if (directory && directory[0] != '/')
         return err_set(err, -EINVAL, "cwd must be an absolute path, and '%s' is not", directory);
     program->directory = directory ? xstrdup(directory) : NULL;
+    return 0;
+}
+
+static int decode_script(const cJSON *body, struct program *program, struct err *err)
+{
+    const char *script = NULL;
+    int rc = json_get_string(body, "script", JSON_OPTIONAL, BODY_BYTES_MAX, &script, err);
+    if (rc < 0 || !script)
+        return rc;
+    if (!script[0])
+        return err_set(err, -EINVAL, "script is empty");
+    if (strlen(script) > SCRIPT_BYTES_MAX)
+        return err_set(err, -E2BIG, "script takes %zu bytes, above the limit of %s", strlen(script),
+                       size_text(SCRIPT_BYTES_MAX).text);
+    const char *line_end = strchr(script, '\n');
+    if (line_end && line_end > script && line_end[-1] == '\r')
+        return err_set(err, -EINVAL,
+                       "script has Windows line ends (CRLF), which no shell reads: send it with LF");
+    program->script = xstrdup(script);
+    return 0;
+}
+
+static int decode_pattern(const cJSON *body, const char *field, const char *job_name, char **out,
+                          struct err *err)
+{
+    const char *pattern = NULL;
+    int rc = json_get_string(body, field, JSON_OPTIONAL, PATH_MAX - 1, &pattern, err);
+    if (rc < 0 || !pattern)
+        return rc;
+    *out = xstrdup(pattern);
+    rc = output_pattern_check(pattern, job_name, err);
+    return rc < 0 ? err_wrap(err, rc, "%s", field) : 0;
+}
+
+static int decode_items(const cJSON *body, struct job_request *out, struct err *err)
+{
+    const cJSON *items = NULL, *item;
+    int rc = json_get_array(body, "items", JSON_OPTIONAL, ITEMS_MAX, &items, err);
+    if (rc < 0 || !items)
+        return rc;
+    cJSON_ArrayForEach (item, items) {
+        if (!cJSON_IsString(item))
+            return err_set(err, -EINVAL, "items[%zu] must be a string", out->items.count);
+        if (strlen(item->valuestring) > ITEM_BYTES_MAX)
+            return err_set(err, -E2BIG, "items[%zu] is above the limit of %s", out->items.count,
+                           size_text(ITEM_BYTES_MAX).text);
+        ARRAY_PUSH(&out->items, item->valuestring);
+    }
+    out->spec.count = (uint32_t)out->items.count;
+    return out->items.count ? 0 : err_set(err, -EINVAL, "items is empty, so there is nothing to run");
+}
+
+static int check_combination(const cJSON *body, const struct job_request *job, struct err *err)
+{
+    const struct job_spec *spec = &job->spec;
+    bool is_array = spec->terms.array.count > 0, has_items = job->items.count > 0;
+    if (is_array + has_items + (json_field(body, "count") != NULL) > 1)
+        return err_set(err, -EINVAL, "give only one of count, array and items");
+    if (spec->master && (has_items || job->program.input))
+        return err_set(err, -EINVAL, "a job with a master cannot have %s", has_items ? "items" : "stdin");
+    if (job->program.input && (is_array || spec->count > 1))
+        return err_set(err, -EINVAL, "stdin is for a job of one container");
     return 0;
 }
 
@@ -183,6 +281,12 @@ static int decode_spec(cJSON *body, struct job_spec *spec, struct err *err)
         rc = decode_labels(body, &spec->labels, err);
     if (rc == 0)
         rc = decode_reservation(body, &spec->reservation, err);
+    if (rc == 0)
+        rc = json_get_bool(body, "held", JSON_OPTIONAL, &spec->held, err);
+    if (rc == 0)
+        rc = job_policy_decode(body, &spec->policy, err);
+    if (rc == 0)
+        rc = job_terms_decode(body, &spec->terms, &spec->policy, err);
     spec->class = (enum job_class) class;
     spec->priority = (int32_t)priority;
     spec->count = (uint32_t)count;
@@ -194,12 +298,24 @@ int job_request_decode(cJSON *body, struct job_request *out, struct err *err)
     *out = (struct job_request){0};
     int rc = json_check_fields(body, fields, err);
     if (rc == 0)
+        rc = decode_script(body, &out->program, err);
+    if (rc == 0)
         rc = decode_program(body, &out->program, err);
     if (rc == 0)
         rc = decode_spec(body, &out->spec, err);
     if (rc == 0)
         rc = json_get_string(body, "name", JSON_OPTIONAL, JOB_NAME_SIZE - 1, &out->name, err);
-    return rc;
+    if (rc == 0)
+        rc = decode_pattern(body, "output", out->name, &out->program.output_path, err);
+    if (rc == 0)
+        rc = decode_pattern(body, "error", out->name, &out->program.error_path, err);
+    if (rc == 0)
+        rc = json_get_bool(body, "stdin", JSON_OPTIONAL, &out->program.input, err);
+    if (rc == 0)
+        rc = json_get_bool(body, "slurm_variables", JSON_OPTIONAL, &out->slurm_variables, err);
+    if (rc == 0)
+        rc = decode_items(body, out, err);
+    return rc < 0 ? rc : check_combination(body, out, err);
 }
 
 static int compare_strings(const void *a, const void *b)
@@ -261,6 +377,9 @@ int job_request_decode_batch(cJSON *body, const struct resource_spec *job_size,
     int rc = json_check_fields(body, batch_fields, err);
     if (rc < 0)
         return rc;
+    out->program.script = json_field(body, "command") ? NULL : copy_optional(job_program->script);
+    out->program.output_path = copy_optional(job_program->output_path);
+    out->program.error_path = copy_optional(job_program->error_path);
     inherit_program(body, job_program);
     int64_t count = 1;
     rc = decode_program(body, &out->program, err);
@@ -277,4 +396,9 @@ void job_request_free(struct job_request *request)
     free(request->program.variables);
     free(request->program.arguments);
     free(request->program.directory);
+    free(request->program.script);
+    free(request->program.output_path);
+    free(request->program.error_path);
+    ARRAY_FREE(&request->items);
+    job_terms_free(&request->spec.terms);
 }

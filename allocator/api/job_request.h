@@ -10,10 +10,12 @@ struct job_request {
     struct job_spec spec; /* `user` is NULL unless the body names one. */
     const char *name;
     struct program program;
+    bool slurm_variables;
+    ARRAY(const char *) items;
 };
 
-/* -E2BIG if the command and environment are too large; -EINVAL or -ERANGE for anything else. The caller
- * passes *out to job_request_free, also after an error. May change `body`. */
+/* -E2BIG if the command, environment, script or items are too large; -EINVAL or -ERANGE for anything else.
+ * The caller passes *out to job_request_free, also after an error. May change `body`. */
 int job_request_decode(cJSON *body, struct job_request *out, struct err *err);
 /* The same for POST /v1/jobs/ID/containers, over the job's own size and program. Of the spec, it gives only
  * the count and the request. */

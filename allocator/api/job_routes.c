@@ -1,8 +1,7 @@
-/* Reading, explaining and cancelling jobs. */
+/* Reading and explaining jobs. */
 #include <inttypes.h>
 
-#include "allocator/api/identity.h"
-#include "allocator/api/job_json.h"
+#include "allocator/api/container_json.h"
 #include "allocator/api/limits.h"
 #include "allocator/api/query.h"
 #include "allocator/api/render.h"
@@ -17,7 +16,8 @@ static bool query_container_page(struct request *request, struct container_page 
     if (!query_limit(request, &page->limit) || !query_integer(request, "after", 0, INT32_MAX, &after))
         return false;
     page->first_index = (uint32_t)(after + 1);
-    return true;
+    page->states = 0;
+    return query_choices(request, "state", run_state_names, STATE_COUNT, &page->states);
 }
 
 /* Takes over `body`. A failure to render it has been answered already. */
@@ -43,18 +43,21 @@ static bool render_jobs(struct request *request, cJSON *body, const stored_job_l
 
 void route_list_jobs(struct request *request)
 {
-    struct job_filter filter = {.user = query_text(request, "user"), .queue = query_text(request, "queue")};
+    static const char *const truths[] = {"true", "false"};
+    struct job_filter filter;
     struct page page;
-    if (!query_page(request, &page) ||
-        !query_choices(request, "state", run_state_names, STATE_COUNT, &filter.states))
+    unsigned borrowing = 0;
+    if (!query_page(request, &page) || !query_job_filter(request, &filter) ||
+        !query_choices(request, "borrowing", truths, COUNT_OF(truths), &borrowing))
         return;
+    filter.text = query_text(request, "search");
+    filter.borrowing = borrowing == 1;
+    if (filter.borrowing && filter.states == 0)
+        filter.states = 1U << STATE_PENDING | 1U << STATE_RUNNING; /* Spares the search the finished ones. */
     stored_job_list jobs = {0};
     struct err err;
-    struct store *store = request->api->store;
-    const char *text = query_text(request, "search");
-    uint64_t resume_after = 0;
-    int rc = text ? store_search_jobs(store, text, filter, page, &jobs, &resume_after, &err)
-                  : store_list_jobs(store, filter, page, &jobs, &err);
+    uint64_t resume_after;
+    int rc = store_search_jobs(request->api->store, filter, page, &jobs, &resume_after, &err);
     if (rc < 0) {
         reply_read_failed(request, &err);
     } else {
@@ -80,34 +83,6 @@ void route_get_job(struct request *request)
         job_reply(request, MHD_HTTP_OK, &job, page);
     else
         await_topic(request, topic, left_ms, route_get_job);
-}
-
-static void answer_cancellation(struct request *request)
-{
-    struct stored_job job;
-    if (!request->durable)
-        reply_not_durable(request, "the cancellation");
-    else if (job_read_named(request, &job))
-        job_reply(request, MHD_HTTP_OK, &job, (struct container_page){.limit = PAGE_ITEMS_MAX});
-}
-
-void route_cancel_job(struct request *request)
-{
-    struct api *api = request->api;
-    struct stored_job job;
-    if (!job_read_named(request, &job))
-        return;
-    if (!identity_speaks_for(&request->caller, job.record.user) &&
-        !identity_administers(request, job.record.queue)) {
-        reply_error(request, ERROR_FORBIDDEN,
-                    "job %" PRIu64
-                    " belongs to %s: only they, an administrator of queue '%s' or an admin may cancel it",
-                    job.record.id, job.record.user, job.record.queue);
-        return;
-    }
-    if (cluster_cancel(api->cluster, job.record.id) == 0) /* Otherwise it has finished already. */
-        api->host.changed(api->host.context);
-    await_commit(request, answer_cancellation);
 }
 
 static void render_reason(cJSON *object, const struct resource_names *names, const struct reason_view *reason)
@@ -170,7 +145,7 @@ void route_list_containers(struct request *request)
     if (!query_container_page(request, &page) || !job_read_named(request, &job))
         return;
     cJSON *body = cJSON_CreateObject();
-    reply_if_rendered(request, job_render_containers(request, body, &job, page), body);
+    reply_if_rendered(request, containers_render(request, body, &job, page), body);
 }
 
 void route_get_container(struct request *request)
@@ -180,6 +155,5 @@ void route_get_container(struct request *request)
     if (!job_read_named(request, &job) || !job_read_named_container(request, &job, &container))
         return;
     cJSON *body = cJSON_CreateObject();
-    job_render_container(request, body, &job, &container);
-    reply_if_rendered(request, job_render_attempts(request, body, &job, container.id.index), body);
+    reply_if_rendered(request, container_render(request, body, &job, &container), body);
 }

@@ -72,7 +72,8 @@ static bool accept_batch(struct request *request, uint64_t job, const struct job
 {
     struct api *api = request->api;
     struct change *added = request->state = xcalloc(1, sizeof *added);
-    struct batch_program batch = {.job = job, .program = asked->program};
+    struct batch_program batch = {
+        .job = job, .program = asked->program, .slurm_variables = asked->slurm_variables};
     added->count = asked->spec.count;
     if (!check_idempotency(request, &batch, added))
         return false;
@@ -93,22 +94,23 @@ void route_add_containers(struct request *request)
 {
     AUTO_JSON cJSON *body = NULL;
     struct stored_job job;
-    struct program program;
+    struct stored_program stored;
     struct err err;
     if (!read_mastered_job(request, &job) || !request_json_body(request, &body))
         return;
-    if (store_read_program(request->api->store, job.record.id, 0, &program, &err) < 0) {
+    if (store_read_program(request->api->store, job.record.id, 0, &stored, &err) < 0) {
         reply_read_failed(request, &err);
         return;
     }
     struct job_request asked;
-    int rc = job_request_decode_batch(body, &job.request, &program, &asked, &err);
+    int rc = job_request_decode_batch(body, &job.request, &stored.program, &asked, &err);
+    asked.slurm_variables = stored.slurm_variables;
     if (rc < 0)
         reply_error(request, rc == -E2BIG ? ERROR_TOO_LARGE : ERROR_INVALID_FIELD, "%s", err.message);
     else if (accept_batch(request, job.record.id, &asked))
         await_commit(request, answer_addition);
     job_request_free(&asked);
-    store_program_free(&program);
+    store_program_free(&stored);
 }
 
 static void answer_release(struct request *request)

@@ -1,17 +1,13 @@
 /* GET /v1/jobs/ID/output. The bytes stay on the node, so each request is passed on to the attempt's agent. */
 #include "allocator/api/identity.h"
 #include "allocator/api/job_json.h"
+#include "allocator/api/limits.h"
 #include "allocator/api/query.h"
 #include "allocator/api/render.h"
 #include "allocator/api/reply.h"
 #include "allocator/api/routes.h"
 #include "allocator/api/waiting.h"
 #include "allocator/core/view.h"
-
-enum {
-    AGENT_ANSWER_MS = 10 * 1000, /* Beyond the time that the agent was told it may wait. */
-    LOOK_AGAIN_MS = 200,         /* For what no commit announces: a reconnection, or a launch arriving. */
-};
 
 static const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
 
@@ -91,7 +87,7 @@ static void ask_agent(struct request *request)
     struct output_read *read = request->state;
     struct node_view node;
     read->session = view_node_named(api->cluster, read->attempt.node, &node) ? node.session : 0;
-    read->ask.request = ++api->last_output_request;
+    read->ask.request = ++api->last_agent_request;
     read->ask.wait_ms = waiting_time_left(request, read->wait_ms);
     struct message message = {.kind = MESSAGE_READ_OUTPUT, .read_output = read->ask};
     if (read->session && api->host.send(api->host.context, read->session, &message) == 0)
@@ -123,10 +119,21 @@ static void find_attempt(struct request *request)
     }
 }
 
+static bool find_first_index(struct request *request, const struct job_record *job, int64_t *index)
+{
+    struct job_terms terms;
+    struct err err;
+    if (store_read_terms(request->api->store, job, &terms, &err) < 0)
+        return reply_read_failed(request, &err);
+    *index = terms.array.count ? ranges_value_at(&terms.array, 0) : 0;
+    store_terms_free(&terms);
+    return true;
+}
+
 void route_get_output(struct request *request)
 {
     struct output_read *read = request->state = xcalloc(1, sizeof *read);
-    int64_t index = 0, attempt = 0;
+    int64_t index = -1, attempt = 0;
     struct stored_job job;
     if (!query_integer(request, "index", 0, INT32_MAX, &index) ||
         !query_integer(request, "attempt", 1, INT32_MAX, &attempt) || !query_wait(request, &read->wait_ms))
@@ -137,6 +144,7 @@ void route_get_output(struct request *request)
     if (!request_path_id(request, "job", &read->ask.id.job) || !job_read(request, read->ask.id.job, &job))
         return;
     if (!identity_check_job(request, &job.record, "read its output") ||
+        (index < 0 && !find_first_index(request, &job.record, &index)) ||
         !job_read_container(request, &job, (uint32_t)index, &read->attempt))
         return;
     if (attempt == 0)
@@ -160,9 +168,4 @@ void api_receive_output(struct api *api, uint64_t session, const struct output *
     if (output->found)
         reply_output(request, output); /* Now, because the bytes are only borrowed. */
     waiting_wake_at(request, on_not_found);
-}
-
-void api_session_ended(struct api *api, uint64_t session)
-{
-    waiting_wake_topic(api, (struct topic){TOPIC_SESSION, session});
 }

@@ -58,6 +58,12 @@ const char *query_text(const struct request *request, const char *name)
     return text && text[0] ? text : NULL; /* So that a script can start with an empty "after". */
 }
 
+bool query_is_empty(const struct request *request, const char *name)
+{
+    const char *text = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    return text && !text[0];
+}
+
 bool query_integer(struct request *request, const char *name, int64_t least, int64_t most, int64_t *out)
 {
     const char *text = query_text(request, name);
@@ -86,6 +92,17 @@ bool query_choices(struct request *request, const char *name, const char *const 
         *out |= 1U << choice;
     }
     return true;
+}
+
+bool query_job_filter(struct request *request, struct job_filter *out)
+{
+    *out = (struct job_filter){.user = query_text(request, "user"),
+                               .queue = query_text(request, "queue"),
+                               .name = query_text(request, "name")};
+    if (out->name && strlen(out->name) >= JOB_NAME_SIZE)
+        return reply_error(request, ERROR_INVALID_QUERY, "name is above the limit of %d bytes",
+                           JOB_NAME_SIZE - 1);
+    return query_choices(request, "state", run_state_names, STATE_COUNT, &out->states);
 }
 
 bool query_limit(struct request *request, size_t *out)

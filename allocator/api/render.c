@@ -27,11 +27,21 @@ void render_text(cJSON *object, const char *name, const char *text)
     render_item(object, name, cJSON_CreateString(escaped ? escaped : text));
 }
 
-void render_id(cJSON *object, const char *name, uint64_t id)
+cJSON *render_id_value(uint64_t id)
 {
     char text[24];
     text_format(text, sizeof text, "%" PRIu64, id);
-    render_item(object, name, id ? cJSON_CreateString(text) : cJSON_CreateNull());
+    return cJSON_CreateString(text);
+}
+
+void render_id(cJSON *object, const char *name, uint64_t id)
+{
+    render_item(object, name, id ? render_id_value(id) : cJSON_CreateNull());
+}
+
+void render_flag(cJSON *object, const char *name, bool value)
+{
+    render_item(object, name, cJSON_CreateBool(value));
 }
 
 void render_count(cJSON *object, const char *name, uint64_t count)

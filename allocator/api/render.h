@@ -8,6 +8,8 @@ void render_item(cJSON *object, const char *name, cJSON *item);
 void render_text(cJSON *object, const char *name, const char *text);
 /* A string, or null for 0. */
 void render_id(cJSON *object, const char *name, uint64_t id);
+cJSON *render_id_value(uint64_t id);
+void render_flag(cJSON *object, const char *name, bool value);
 void render_count(cJSON *object, const char *name, uint64_t count);
 /* To three decimals. Null unless it is `known`. */
 void render_number(cJSON *object, const char *name, bool known, double value);

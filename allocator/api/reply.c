@@ -1,6 +1,8 @@
 /* Turns JSON and errors into HTTP answers. */
 #include "allocator/api/reply.h"
 
+#include <errno.h>
+
 #include "proto/address.h"
 #include "shared/log.h"
 
@@ -15,6 +17,7 @@ static const struct {
     [ERROR_UNKNOWN_USER] = {400, "unknown_user"},
     [ERROR_UNKNOWN_QUEUE] = {400, "unknown_queue"},
     [ERROR_UNKNOWN_RESERVATION] = {400, "unknown_reservation"},
+    [ERROR_UNKNOWN_JOB] = {400, "unknown_job"},
     [ERROR_UNAUTHENTICATED] = {401, "unauthenticated"},
     [ERROR_BAD_TOKEN] = {401, "bad_token"},
     [ERROR_FORBIDDEN] = {403, "forbidden"},
@@ -27,6 +30,9 @@ static const struct {
     [ERROR_NODE_CONNECTED] = {409, "node_connected"},
     [ERROR_NO_MASTER] = {409, "no_master"},
     [ERROR_JOB_ENDED] = {409, "job_ended"},
+    [ERROR_NOT_RETRYABLE] = {409, "not_retryable"},
+    [ERROR_NOT_RUNNING] = {409, "not_running"},
+    [ERROR_NO_INPUT] = {409, "no_input"},
     [ERROR_RESERVATION_OVER] = {409, "reservation_over"},
     [ERROR_NO_CONFIG] = {409, "no_config"},
     [ERROR_OUTPUT_GONE] = {410, "output_gone"},
@@ -119,9 +125,42 @@ bool reply_read_failed(struct request *request, const struct err *err)
     return reply_error(request, ERROR_INTERNAL, "%s", err->message);
 }
 
+static enum api_error error_for_job(int rc)
+{
+    switch (rc) {
+    case -ENOSPC:
+        return ERROR_NO_NODE_FITS;
+    case -ENOENT:
+    case -ENXIO:
+        return ERROR_UNKNOWN_QUEUE;
+    case -ESRCH:
+        return ERROR_UNKNOWN_JOB;
+    case -EACCES:
+        return ERROR_FORBIDDEN;
+    case -ESHUTDOWN:
+        return ERROR_QUEUE_STOPPED;
+    case -EDQUOT:
+        return ERROR_TOO_MANY_JOBS;
+    default:
+        return ERROR_INVALID_FIELD;
+    }
+}
+
+bool reply_job_refused(struct request *request, int rc, const struct err *err)
+{
+    return reply_error(request, error_for_job(rc), "%s", err->message);
+}
+
 bool reply_shutting_down(struct request *request)
 {
     return reply_error(request, ERROR_SHUTTING_DOWN, "the allocator is shutting down");
+}
+
+bool reply_store_failing(struct request *request)
+{
+    return reply_error(request, ERROR_STORE_UNAVAILABLE,
+                       "nothing can be changed while the database fails: %s",
+                       store_failure(request->api->store));
 }
 
 bool reply_not_durable(struct request *request, const char *what)

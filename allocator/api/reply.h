@@ -11,6 +11,7 @@ enum api_error {
     ERROR_UNKNOWN_USER,
     ERROR_UNKNOWN_QUEUE,
     ERROR_UNKNOWN_RESERVATION,
+    ERROR_UNKNOWN_JOB,
     ERROR_UNAUTHENTICATED,
     ERROR_BAD_TOKEN,
     ERROR_FORBIDDEN,
@@ -23,6 +24,9 @@ enum api_error {
     ERROR_BACKUP_FAILED,
     ERROR_NO_MASTER,
     ERROR_JOB_ENDED,
+    ERROR_NOT_RETRYABLE,
+    ERROR_NOT_RUNNING,
+    ERROR_NO_INPUT,
     ERROR_RESERVATION_OVER,
     ERROR_NO_CONFIG,
     ERROR_OUTPUT_GONE,
@@ -51,6 +55,10 @@ void reply_header(struct request *request, const char *name, const char *value);
 bool reply_error(struct request *request, enum api_error error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool reply_read_failed(struct request *request, const struct err *err);
+/* For what cluster_submit, and the calls like it, refuse. */
+bool reply_job_refused(struct request *request, int rc, const struct err *err);
 bool reply_shutting_down(struct request *request);
+/* For a write that is not begun. */
+bool reply_store_failing(struct request *request);
 /* For a write whose commit failed. `what` is its subject, such as "job 7". */
 bool reply_not_durable(struct request *request, const char *what);

@@ -163,8 +163,7 @@ static void dispatch(struct request *request)
     if (api->stopping) {
         reply_shutting_down(request);
     } else if (is_write(request) && store_failure(api->store)) {
-        reply_error(request, ERROR_STORE_UNAVAILABLE, "nothing can be changed while the database fails: %s",
-                    store_failure(api->store));
+        reply_store_failing(request);
     } else {
         request_take_step(request,
                           request->route->flags & ROUTE_READS_STORE ? await_store : request->route->handler);

@@ -64,9 +64,10 @@ struct api {
     struct listener listeners[LISTENER_COUNT];
     struct waiting_room room;
     struct headroom_board board;
-    uint64_t last_output_request;
-    int64_t started_ms;    /* Unix time. */
-    struct backup *backup; /* The one being written. */
+    uint64_t last_agent_request;
+    int64_t started_ms;        /* Unix time. */
+    struct backup *backup;     /* The one being written. */
+    struct reporter *reporter; /* The report being made. */
     bool stopping;
     size_t open_handle_count;
 };

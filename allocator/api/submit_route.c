@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "allocator/api/dependencies.h"
 #include "allocator/api/groups.h"
 #include "allocator/api/identity.h"
 #include "allocator/api/job_json.h"
@@ -14,6 +15,7 @@
 struct accepted_job {
     uint64_t id;
     bool replayed;
+    bool has_waited; /* For the store to catch up with its dependencies. */
 };
 
 static void answer_submission(struct request *request)
@@ -58,34 +60,50 @@ static bool check_idempotency(struct request *request, struct submission *submis
     return true;
 }
 
-static enum api_error error_for(int rc, const struct job_spec *spec)
+static request_step decode_and_accept;
+
+static void try_again(struct request *request)
 {
-    switch (rc) {
-    case -ENOSPC:
-        return ERROR_NO_NODE_FITS;
-    case -ENOENT:
-        return spec->reservation ? ERROR_UNKNOWN_RESERVATION : ERROR_UNKNOWN_QUEUE;
-    case -EACCES:
-        return ERROR_FORBIDDEN;
-    case -ESHUTDOWN:
-        return ERROR_QUEUE_STOPPED;
-    case -EDQUOT:
-        return ERROR_TOO_MANY_JOBS;
-    default:
-        return ERROR_INVALID_FIELD;
-    }
+    if (store_failure(request->api->store))
+        reply_store_failing(request);
+    else
+        decode_and_accept(request);
 }
 
-static bool accept_job(struct request *request, const struct job_request *job, struct accepted_job *accepted)
+/* False also if the request now waits, to start over. */
+static bool check_dependencies(struct request *request, struct job_terms *terms,
+                               struct accepted_job *accepted)
+{
+    struct err err;
+    int rc = dependencies_look_up(request->api, terms, &err);
+    bool may_change = rc == -EAGAIN || (rc == -ESRCH && !accepted->has_waited);
+    if (may_change && !store_is_settled(request->api->store)) {
+        accepted->has_waited = true;
+        await_commit(request, try_again);
+        return false;
+    }
+    if (rc == -ESRCH)
+        return reply_job_refused(request, rc, &err);
+    return rc == 0 || reply_read_failed(request, &err);
+}
+
+static bool accept_job(struct request *request, struct job_request *job, struct accepted_job *accepted)
 {
     struct api *api = request->api;
-    struct submission submission = {.user = request->caller.user, .name = job->name, .program = job->program};
+    struct submission submission = {.user = request->caller.user,
+                                    .name = job->name,
+                                    .program = job->program,
+                                    .slurm_variables = job->slurm_variables,
+                                    .item_count = job->items.count,
+                                    .items = job->items.items,
+                                    .terms = job->spec.terms};
     char user[NAME_SIZE];
     if (!check_idempotency(request, &submission, accepted))
         return false;
     if (accepted->replayed)
         return true;
-    if (!identity_choose_user(request, job->spec.user, user))
+    if (!identity_choose_user(request, job->spec.user, user) ||
+        !check_dependencies(request, &job->spec.terms, accepted))
         return false;
     if (api->no_own_jobs && strcmp(user, api->own_user) == 0)
         return reply_error(request, ERROR_INVALID_FIELD,
@@ -100,26 +118,33 @@ static bool accept_job(struct request *request, const struct job_request *job, s
     struct err err;
     int rc = cluster_submit(api->cluster, &spec, &accepted->id, &err);
     groups_free(&groups);
+    if (rc == -ENOENT && spec.reservation)
+        return reply_error(request, ERROR_UNKNOWN_RESERVATION, "%s", err.message);
     if (rc < 0)
-        return reply_error(request, error_for(rc, &spec), "%s", err.message);
+        return reply_job_refused(request, rc, &err);
     submission.job = accepted->id;
     store_add_submission(api->store, &submission);
     api->host.changed(api->host.context);
     return true;
 }
 
-void route_submit_job(struct request *request)
+static void decode_and_accept(struct request *request)
 {
     AUTO_JSON cJSON *body = NULL;
     if (!request_json_body(request, &body))
         return;
-    struct accepted_job *accepted = request->state = xcalloc(1, sizeof *accepted);
     struct job_request job;
     struct err err;
     int rc = job_request_decode(body, &job, &err);
     if (rc < 0)
         reply_error(request, rc == -E2BIG ? ERROR_TOO_LARGE : ERROR_INVALID_FIELD, "%s", err.message);
-    else if (accept_job(request, &job, accepted))
+    else if (accept_job(request, &job, request->state))
         await_commit(request, answer_submission);
     job_request_free(&job);
+}
+
+void route_submit_job(struct request *request)
+{
+    request->state = xcalloc(1, sizeof(struct accepted_job));
+    decode_and_accept(request);
 }

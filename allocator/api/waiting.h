@@ -10,7 +10,9 @@ enum topic_kind {
     TOPIC_JOB_CHANGED,  /* The job, or one of its containers. */
     TOPIC_JOB_FINISHED, /* Spares those who want only the result of a large job. */
     TOPIC_EVENTS,       /* Of one job, or with id 0 of all. */
-    TOPIC_SESSION,      /* An answer from this agent, or the end of its session. */
+    TOPIC_SESSION,      /* Output from this agent, or the end of its session. */
+    TOPIC_INPUT,        /* The same for its word that it has taken input. */
+    TOPIC_REPORT,       /* The end of the one being made. Its id is 0. */
     TOPIC_BACKUP,       /* Its end. */
     TOPIC_SETTLED,      /* The core wants no pass. Its id is 0. */
     TOPIC_HEADROOM,     /* One entry of the headroom board. */

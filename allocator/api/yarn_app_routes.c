@@ -16,7 +16,9 @@
 enum {
     UNFINISHED_APPS_MAX = 10000,
     FINISHED_APPS_MAX = 1000,
-    SUMMED_CONTAINERS_MAX = 100 * 1000, /* For the resource-seconds of one answer. */
+    /* For the resource-seconds of one answer. Only jobs that run or have a master need summing. */
+    SUMMED_JOBS_MAX = 200,
+    SUMMED_CONTAINERS_MAX = 100 * 1000,
 };
 
 static const char application_type[] = "SUBLET";
@@ -38,7 +40,7 @@ struct listing {
     struct request *request;
     struct job_filter filter;
     struct span started, finished;
-    int64_t apps_left, containers_left;
+    int64_t apps_left, summed_jobs, summed_containers;
 };
 
 /* YARN's ids hold the ResourceManager's start. The job's own time keeps the id the same across restarts. */
@@ -64,14 +66,25 @@ static void render_allocation(cJSON *app, const struct cluster *cluster, const s
     yarn_percent(app, "clusterUsagePercentage", &load.allocated, &status.load.capacity);
 }
 
-static int render_seconds(struct listing *listing, cJSON *app, const struct job_record *job, struct err *err)
+static int render_seconds(struct listing *listing, cJSON *app, const struct stored_job *stored,
+                          struct err *err)
 {
-    if (job->container_count > listing->containers_left)
-        return 0;
-    listing->containers_left -= job->container_count;
     const struct api *api = listing->request->api;
-    struct requested_time time = {0};
-    int rc = store_sum_requested_time(api->store, job->id, view_wall_ms(api->cluster), &time, err);
+    const struct job_record *job = &stored->record;
+    double seconds = (double)stored->tally.run_ms / 1000;
+    struct requested_time time = {
+        .cpu_seconds = (int64_t)(seconds * (double)stored->request.cpu_milli / MILLI_PER_CPU),
+        .mib_seconds = (int64_t)(seconds * (double)stored->request.memory_bytes / MIB),
+    };
+    int rc = 0;
+    if (job->counts.guaranteed || job->counts.opportunistic || (job->master && job->started_ms)) {
+        if (listing->summed_jobs == SUMMED_JOBS_MAX ||
+            listing->summed_containers + job->container_count > SUMMED_CONTAINERS_MAX)
+            return 0;
+        listing->summed_jobs++;
+        listing->summed_containers += job->container_count;
+        rc = store_sum_requested_time(api->store, job->id, view_wall_ms(api->cluster), &time, err);
+    }
     yarn_integer(app, "memorySeconds", time.mib_seconds);
     yarn_integer(app, "vcoreSeconds", time.cpu_seconds);
     return rc;
@@ -102,7 +115,7 @@ static int render_app(struct listing *listing, cJSON *app, const struct stored_j
     yarn_integer(app, "elapsedTime",
                  (over ? job->finished_ms : view_wall_ms(api->cluster)) - job->submitted_ms);
     render_allocation(app, api->cluster, job);
-    return render_seconds(listing, app, job, err);
+    return render_seconds(listing, app, stored, err);
 }
 
 static bool query_span(struct request *request, const char *begin, const char *end, struct span *out)
@@ -174,8 +187,7 @@ static int render_apps(struct listing *listing, cJSON *array, bool finished, str
 
 void route_yarn_apps(struct request *request)
 {
-    struct listing listing = {
-        .request = request, .apps_left = INT64_MAX, .containers_left = SUMMED_CONTAINERS_MAX};
+    struct listing listing = {.request = request, .apps_left = INT64_MAX};
     if (!read_filters(request, &listing))
         return;
     cJSON *apps = cJSON_CreateObject();
@@ -192,7 +204,7 @@ void route_yarn_apps(struct request *request)
 void route_yarn_app(struct request *request)
 {
     const char *wanted = request->arguments[0], *number = strrchr(wanted, '_');
-    struct listing listing = {.request = request, .containers_left = SUMMED_CONTAINERS_MAX};
+    struct listing listing = {.request = request};
     struct stored_job job;
     struct err err;
     int64_t id;

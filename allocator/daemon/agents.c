@@ -5,6 +5,7 @@
 #include <uthash.h>
 
 #include "allocator/core/view.h"
+#include "allocator/daemon/launch.h"
 #include "shared/log.h"
 
 /* A session whose HELLO was accepted. Kept only so that the log can name its node. */
@@ -75,6 +76,10 @@ static void on_message(void *context, uint64_t id, const uint8_t key[KEY_SIZE], 
         api_receive_output(agents->api, id, &message->output);
         return;
     }
+    if (message->kind == MESSAGE_INPUT_TAKEN) {
+        api_receive_input_taken(agents->api, id, &message->input_taken);
+        return;
+    }
     struct err err;
     agents->host.set_time(agents->host.context);
     struct node_view node;
@@ -105,24 +110,21 @@ static void send_launch(struct agents *agents, const struct command *command)
     struct message message = command->message;
     struct launch *launch = &message.launch;
     struct err err;
-    struct stored_job job;
+    struct stored_program stored;
     if (store_has_withdrawn(agents->store, launch->id.job)) {
         end_session(agents, command->session, "a launch was withdrawn, because its job had been refused");
         return;
     }
-    int rc = launch->master ? store_read_job(agents->store, launch->id.job, &job, &err) : 0;
-    if (rc == 0)
-        rc = store_read_program(agents->store, launch->id.job, launch->id.index, &launch->program, &err);
+    int rc = launch_read_program(agents->store, agents->masters, launch, &stored, &err);
     if (rc < 0) {
         /* A session may not skip a message. */
         err_wrap(&err, rc, "cannot read the command of job %" PRIu64, launch->id.job);
         end_session(agents, command->session, err.message);
         return;
     }
-    if (launch->master)
-        master_contact_give(agents->masters, &job.record, &launch->program);
+    launch->program = stored.program;
     link_server_send(agents->link, command->session, &message);
-    store_program_free(&launch->program);
+    store_program_free(&stored);
 }
 
 static void on_committed(void *context, const struct effects *effects)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "allocator/daemon/variables.h"
 #include "proto/address.h"
 #include "shared/log.h"
 
@@ -42,22 +43,6 @@ int master_contact_choose_url(struct master_contact *contact, const struct optio
     return 0;
 }
 
-static void replace_variable(struct program *program, const char *name, const char *value)
-{
-    size_t kept = 0, length = strlen(name);
-    for (size_t i = 0; i < program->variable_count; i++) {
-        char *variable = program->variables[i];
-        if (strncmp(variable, name, length) == 0 && variable[length] == '=')
-            free(variable);
-        else
-            program->variables[kept++] = variable;
-    }
-    program->variables = xreallocarray(program->variables, kept + 2, sizeof *program->variables);
-    program->variables[kept] = xasprintf("%s=%s", name, value);
-    program->variables[kept + 1] = NULL;
-    program->variable_count = kept + 1;
-}
-
 void master_contact_give(const struct master_contact *contact, const struct job_record *job,
                          struct program *program)
 {
@@ -66,6 +51,6 @@ void master_contact_give(const struct master_contact *contact, const struct job_
         log_warning("the master of job %" PRIu64 " is sent to %s, which no other host reaches: widen --http, "
                     "or set advertise_url",
                     job->id, contact->default_url);
-    replace_variable(program, "SUBLET_URL", advertised ? contact->advertised_url : contact->default_url);
-    replace_variable(program, TOKEN_VARIABLE, master_token_make(&contact->key, job).text);
+    variable_set(program, "SUBLET_URL", advertised ? contact->advertised_url : contact->default_url);
+    variable_set(program, TOKEN_VARIABLE, master_token_make(&contact->key, job).text);
 }

@@ -64,14 +64,24 @@ route("getHeadroom GET /v1/headroom", "What a user could get now. A countable re
       s.HEADROOM, {"user queue require after": TEXT, "reservation": ID, "cpus memory_mib": NUMBER, **WAIT})
 
 route("submitJob POST /v1/jobs", "Submit a job", s.JOB, body=s.SUBMISSION, status=201, idempotent=True)
-route("listJobs GET /v1/jobs", "List the jobs", page("jobs", s.LISTED_JOB), {**FILTERED, "search": TEXT})
+route("listJobs GET /v1/jobs", "List the jobs", page("jobs", s.LISTED_JOB),
+      {**FILTERED, "name search": TEXT, "borrowing": FLAG})
+route("cancelJobs DELETE /v1/jobs", "Cancel the jobs that match", s.CANCELLED,
+      {"after state user queue name": TEXT})
 route("getJob GET /v1/jobs/{id}", "One job", s.JOB, {**PAGE, **WAIT, "version": TEXT})
 route("cancelJob DELETE /v1/jobs/{id}", "Cancel a job", s.JOB)
+route("updateJob PATCH /v1/jobs/{id}", "Change a job", s.CHANGED_JOB, body=s.UPDATE)
+route("holdJob POST /v1/jobs/{id}/hold", "Start no more of a job's containers", s.CHANGED_JOB)
+route("releaseJob POST /v1/jobs/{id}/release", "End a job's hold", s.CHANGED_JOB)
+route("retryJob POST /v1/jobs/{id}/retry", "Run again what did not succeed", s.CHANGED_JOB)
+route("signalJob POST /v1/jobs/{id}/signal", "Signal running containers", s.CHANGED_JOB, body=s.SIGNAL)
+route("passInput POST /v1/jobs/{id}/input", "Pass on a piece of standard input",
+      record({"taken": INTEGER, "closed": FLAG}), WAIT, body=s.INPUT)
 route("getWhy GET /v1/jobs/{id}/why", "Why a job waits", s.WHY)
 route("getOutput GET /v1/jobs/{id}/output", "What a container printed", s.OUTPUT,
       {"index attempt stdout stderr": INTEGER, **WAIT}, private=True)
 route("listContainers GET /v1/jobs/{id}/containers", "List a job's containers",
-      page("containers", s.CONTAINER), PAGE)
+      page("containers", s.CONTAINER), {**PAGE, "state": TEXT})
 route("addContainers POST /v1/jobs/{id}/containers", "Add containers to a job that has a master",
       record({"first_index count": INTEGER}), body=s.ADDITION, status=201, idempotent=True)
 route("releasePending DELETE /v1/jobs/{id}/containers", "Release the containers that wait to start",
@@ -86,6 +96,8 @@ route("getReservation GET /v1/reservations/{id}", "One reservation", s.RESERVATI
 route("changeReservation PUT /v1/reservations/{id}", "Change a booking", s.RESERVATION, body=s.BOOKING)
 route("deleteReservation DELETE /v1/reservations/{id}", "Delete a booking", s.RESERVATION)
 
+route("getReport GET /v1/report", "What was asked for, used, borrowed and lost", s.REPORT,
+      {"by": s.REPORT_KEY, "from to": NUMBER, "user queue name": TEXT})
 route("listEvents GET /v1/events", "What happened, and why", page("events", s.EVENT),
       {**ORDERED, **WAIT, "job": ID, "about": choice("lending")})
 

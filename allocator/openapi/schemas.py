@@ -1,6 +1,6 @@
 """What the API takes and answers. docs/api.md says what each field means."""
-from notation import (FLAG, ID, INTEGER, NUMBER, TEXT, TIME, Fields, array, choice, mapping, named, nullable,
-                      record, request)
+from notation import (FLAG, ID, INTEGER, NUMBER, TEXT, TIME, Fields, Schema, array, choice, mapping, named,
+                      nullable, record, request)
 
 R = named("Resources", {**record({"cpus memory_mib": NUMBER}), "additionalProperties": INTEGER,
                         "description": "The other fields are countable resources, such as gpu."})
@@ -16,7 +16,7 @@ ERROR = named("Error", record({"error": record({
         idempotency_conflict queue_stopped node_connected backup_failed no_master job_ended no_config
         reservation_over output_gone too_large no_node_fits bad_config too_many_jobs too_many_reservations
         internal not_supported too_many_waiting store_unavailable node_unreachable shutting_down plan_full
-        user_quota user_average_quota"""),
+        user_quota user_average_quota unknown_job not_retryable not_running no_input"""),
     "message summary? resource?": TEXT, "stage?": INTEGER, "needed? available?": NUMBER,
     "at? earliest?": nullable(TIME)})}))
 
@@ -73,11 +73,11 @@ ATTEMPT: Fields = {
     "attempt": INTEGER, "class": nullable(choice("guaranteed opportunistic")), "node message": nullable(TEXT),
     "pid exit_code": nullable(INTEGER), "started_at finished_at": nullable(TIME),
     "reason": nullable(choice("exited out_of_memory evicted cancelled launch_failed node_fault declined "
-                              "node_lost superseded")),
+                              "node_lost superseded time_limit dependency_failed")),
     "cpu_seconds peak_memory_mib": nullable(NUMBER)}
 
 CONTAINER = named("Container", record(ATTEMPT, {
-    "index evictions": INTEGER, "state": STATE, "used": R,
+    "index evictions": INTEGER, "state": STATE, "used": R, "item": nullable(TEXT),
     "hold": nullable(record({"node": TEXT, "resources": R, "complete": FLAG})),
     "attempts?": array(named("Attempt", record(ATTEMPT)))}))
 
@@ -86,16 +86,41 @@ JOB_SUMMARY: Fields = {
     "class": JOB_CLASS, "priority count": INTEGER, "requeue master cancelling": FLAG, "resources": R,
     "require command?": WORDS, "submitted_at": TIME, "started_at finished_at": nullable(TIME),
     "counts": record({"pending guaranteed opportunistic succeeded failed cancelled": INTEGER}),
-    "waiting": nullable(record({"code message": TEXT}))}
+    "array message output? error?": nullable(TEXT), "max_parallel": nullable(INTEGER),
+    "after after_any after_failure": array(ID), "nodes exclude": WORDS, "retries": INTEGER,
+    "held exclusive_cores stdin? slurm_variables?": FLAG, "retry_delay_s": NUMBER, "warn_signal": TEXT,
+    "time_limit_s grace_s cpu_seconds peak_memory_mib": nullable(NUMBER),
+    "reason": nullable(choice("dependency_failed")), "waiting": nullable(record({"code message": TEXT}))}
+JOB_DETAILS: Fields = {"version": TEXT, "env?": mapping(TEXT), "script?": nullable(TEXT)}
 LISTED_JOB = named("JobSummary", record(JOB_SUMMARY))
-JOB = named("Job", record(JOB_SUMMARY, {
-    "version": TEXT, "env?": mapping(TEXT), "containers": array(CONTAINER), "next": nullable(TEXT)}))
+JOB = named("Job", record(JOB_SUMMARY, JOB_DETAILS, {"containers": array(CONTAINER), "next": nullable(TEXT)}))
+CHANGED_JOB = named("ChangedJob", record(JOB_SUMMARY, JOB_DETAILS, {"retried? signalled?": INTEGER}))
+CANCELLED = named("Cancelled", record({"cancelled": array(ID), "forbidden": INTEGER, "next": nullable(TEXT)}))
+
+SIGNAL_NAME: Schema = {"oneOf": [TEXT, INTEGER]}
+UPDATE = named("Update", request({"priority?": INTEGER, "queue?": TEXT, "time_limit_s?": nullable(NUMBER)}))
+SIGNAL = named("Signal", request({"signal": SIGNAL_NAME, "index?": INTEGER}))
+INPUT = named("Input", request({"offset": INTEGER, "data?": {**TEXT, "format": "byte"}, "eof?": FLAG}))
 
 BATCH: Fields = {"count?": INTEGER, "resources?": ASKED, "cwd?": TEXT, "env?": mapping(TEXT)}
 ADDITION = named("Addition", request(BATCH, {"command?": WORDS}))
 SUBMISSION = named("Submission", request(BATCH, {
-    "command require?": WORDS, "class?": JOB_CLASS, "queue? name? user?": TEXT, "reservation?": ID,
-    "priority?": INTEGER, "master? requeue? wait_for_node?": FLAG}))
+    "command? require? items? nodes? exclude?": WORDS, "class?": JOB_CLASS, "reservation?": ID,
+    "queue? name? user? script? array? output? error?": TEXT, "priority? max_parallel? retries?": INTEGER,
+    "after? after_any? after_failure?": array(ID), "retry_delay_s? time_limit_s? grace_s?": NUMBER,
+    "warn_signal?": SIGNAL_NAME,
+    "master? requeue? wait_for_node? held? exclusive_cores? stdin? slurm_variables?": FLAG}))
+
+SUMS: Fields = {
+    "jobs attempts lost_attempts": INTEGER,
+    "run_seconds asked_cpu_seconds used_cpu_seconds borrowed_cpu_seconds lost_cpu_seconds": NUMBER,
+    "asked_memory_mib_seconds used_memory_mib_seconds peak_memory_mib": NUMBER}
+REPORT_KEY = choice("user queue name")
+REPORT = named("Report", record({
+    "by": REPORT_KEY, "from to": TIME, "complete": FLAG, "total": record(SUMS),
+    "rows": array(record(SUMS, {
+        "key": nullable(TEXT),
+        "suggestion": nullable(record({"job": ID, "name": nullable(TEXT), "asked resources": R}))}))}))
 
 WHY = named("Why", record({"job": ID, "state": STATE, "reasons": array(record({
     "code message remedy": TEXT, "needed available": nullable(R)}))}))
@@ -118,7 +143,7 @@ RESERVATION = named("Reservation", record({
 EVENT = named("Event", record({
     "id": ID, "time": TIME, "job": nullable(ID), "index attempt": nullable(INTEGER),
     "kind": choice("""submitted started held promoted demoted evicted requeued ended finished node_joined
-        node_lost node_drained node_resumed node_removed reservation"""),
+        node_lost node_drained node_resumed node_removed reservation changed"""),
     "node message": nullable(TEXT)}))
 
 TOKEN = named("Token", record({"id": ID, "user token?": TEXT, "admin": FLAG, "created_at": TIME,

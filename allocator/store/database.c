@@ -147,7 +147,7 @@ int64_t column_integer(struct query *query)
     return sqlite3_column_int64(query->statement, query->column++);
 }
 
-static int64_t column_between(struct query *query, int64_t least, int64_t most)
+int64_t column_between(struct query *query, int64_t least, int64_t most)
 {
     int64_t value = column_integer(query);
     if (value >= least && value <= most)

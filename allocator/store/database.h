@@ -77,6 +77,7 @@ int query_run(struct query query, struct err *err);
 
 /* Each reads the row's next column. A value out of range fails the query. */
 int64_t column_integer(struct query *query);
+int64_t column_between(struct query *query, int64_t least, int64_t most);
 uint64_t column_id(struct query *query);
 uint32_t column_count(struct query *query);
 int32_t column_int32(struct query *query);

@@ -8,20 +8,8 @@ bool group_has_rows(const struct group *group)
     return group->prune_ms || effects->nodes.count || effects->reservations.count || effects->jobs.count ||
            effects->batches.count || effects->containers.count || effects->ended_attempts.count ||
            effects->events.count || effects->totals_changed || group->submissions.count ||
-           group->programs.count || group->token_changes.count || group->sample.time_s;
-}
-
-static int write_containers(struct database *database, const struct effects *effects, struct err *err)
-{
-    static const char revise[] = "UPDATE jobs SET revision = revision + 1 WHERE id = ?";
-    int rc = 0;
-    for (size_t i = 0; rc == 0 && i < effects->containers.count; i++) {
-        const struct container_record *container = &effects->containers.items[i];
-        rc = row_write_container(database, container, err);
-        if (rc == 0 && (i == 0 || container[-1].id.job != container->id.job))
-            rc = query_run(QUERY(database, revise, sql_id(container->id.job)), err);
-    }
-    return rc;
+           group->programs.count || group->empty_inputs.count || group->token_changes.count ||
+           group->sample.time_s;
 }
 
 static int write_effects(struct database *database, const struct effects *effects, struct err *err)
@@ -39,7 +27,9 @@ static int write_effects(struct database *database, const struct effects *effect
         rc = row_write_attempt(database, &effects->ended_attempts.items[i], err);
     for (size_t i = 0; rc == 0 && i < effects->events.count; i++)
         rc = row_write_event(database, &effects->events.items[i], err);
-    return rc < 0 ? rc : write_containers(database, effects, err);
+    for (size_t i = 0; rc == 0 && i < effects->containers.count; i++)
+        rc = row_write_container(database, &effects->containers.items[i], err);
+    return rc < 0 ? rc : tallies_write(database, effects, err);
 }
 
 static int write_group(struct database *database, const struct group *group, struct err *err)
@@ -49,6 +39,8 @@ static int write_group(struct database *database, const struct group *group, str
         rc = submission_write(database, group->submissions.items[i], err);
     for (size_t i = 0; rc == 0 && i < group->programs.count; i++)
         rc = program_write(database, &group->programs.items[i], err);
+    for (size_t i = 0; rc == 0 && i < group->empty_inputs.count; i++)
+        rc = empty_input_write(database, group->empty_inputs.items[i], err);
     for (size_t i = 0; rc == 0 && i < group->token_changes.count; i++)
         rc = token_change_write(database, &group->token_changes.items[i], err);
     if (rc == 0 && group->sample.time_s)
@@ -86,6 +78,7 @@ void group_free(struct store *store, struct group *group)
     ARRAY_FOREACH (program, &group->programs)
         program_destroy(program);
     ARRAY_FREE(&group->programs);
+    ARRAY_FREE(&group->empty_inputs);
     ARRAY_FREE(&group->token_changes);
     *group = (struct group){0};
 }

@@ -22,7 +22,13 @@ struct new_program {
     char *idempotency_key;
     uint8_t digest[REQUEST_DIGEST_SIZE];
     struct packed_strings arguments, variables;
-    char *directory;
+    char *directory, *script, *output_pattern, *error_pattern;
+    bool input, slurm_variables, has_items;
+};
+
+/* A job's terms, as their row has them. */
+struct terms_row {
+    char *ranges, *dependencies[DEPENDENCY_KIND_COUNT], *nodes, *excluded;
 };
 
 /* A submission on its way to the database. */
@@ -30,7 +36,9 @@ struct new_submission {
     uint64_t job;
     char *user, *name, *idempotency_key;
     uint8_t digest[REQUEST_DIGEST_SIZE];
-    char *lookup_key; /* In the store's `unsettled_keys`, if there is an idempotency key. */
+    struct packed_strings items;
+    struct terms_row *terms; /* NULL: none. */
+    char *lookup_key;        /* In the store's `unsettled_keys`, if there is an idempotency key. */
     UT_hash_handle hh;
 };
 
@@ -48,6 +56,8 @@ struct group {
     struct retention retention;
     ARRAY(struct new_submission *) submissions;
     ARRAY(struct new_program) programs;
+    ARRAY(uint64_t) empty_inputs; /* Job ids. */
+    bool reopens;                 /* A finished job. Then it deletes no history, which could take that job. */
     ARRAY(struct token_change) token_changes;
     struct sample sample; /* Time 0: none. */
 };
@@ -99,11 +109,6 @@ static inline struct value page_below(struct page page)
     }
 #define PAGE_VALUES(page) page_above(page), page_below(page), sql_id((page).limit)
 
-static inline char *copy_optional(const char *text)
-{
-    return text ? xstrdup(text) : NULL;
-}
-
 bool group_has_rows(const struct group *group);
 /* Writes the sealed group and its sequel, all or nothing. */
 int groups_write(struct store *store, struct err *err);
@@ -114,6 +119,21 @@ int submission_write(struct database *database, const struct new_submission *sub
 void submission_drop_key(struct store *store, struct new_submission *submission);
 void submission_destroy(struct store *store, struct new_submission *submission);
 
+/* NULL if there are none. */
+struct terms_row *terms_row_create(const struct job_terms *terms);
+void terms_row_destroy(struct terms_row *row);
+int terms_write(struct database *database, uint64_t job, const struct terms_row *row, struct err *err);
+int terms_read(struct database *database, uint64_t job, struct job_terms *out, struct err *err);
+/* Reads the next column, which is NULL or empty if the job is no array. */
+void column_ranges(struct query *query, struct ranges *out);
+
+struct packed_strings strings_pack(const char *const *strings, size_t count);
+int items_write(struct database *database, uint64_t job, struct packed_strings items, struct err *err);
+
+/* Adds the attempts that have ended to their jobs' tallies, and revises each job whose containers changed. */
+int tallies_write(struct database *database, const struct effects *effects, struct err *err);
+
+int empty_input_write(struct database *database, uint64_t job, struct err *err);
 int program_write(struct database *database, const struct new_program *program, struct err *err);
 void program_destroy(struct new_program *program);
 

@@ -1,7 +1,7 @@
 /* What each batch of a job runs. */
 #include "allocator/store/internal.h"
 
-static struct packed_strings pack(char *const *strings, size_t count)
+struct packed_strings strings_pack(const char *const *strings, size_t count)
 {
     size_t length = 0;
     for (size_t i = 0; i < count; i++)
@@ -37,9 +37,15 @@ void store_add_program(struct store *store, const struct batch_program *batch)
         .job = batch->job,
         .first_index = batch->first_index,
         .idempotency_key = copy_optional(batch->idempotency_key),
-        .arguments = pack(program->arguments, program->argument_count),
-        .variables = pack(program->variables, program->variable_count),
+        .arguments = strings_pack((const char *const *)program->arguments, program->argument_count),
+        .variables = strings_pack((const char *const *)program->variables, program->variable_count),
         .directory = copy_optional(program->directory),
+        .script = copy_optional(program->script),
+        .output_pattern = copy_optional(program->output_path),
+        .error_pattern = copy_optional(program->error_path),
+        .input = program->input,
+        .slurm_variables = batch->slurm_variables,
+        .has_items = batch->has_items,
     };
     memcpy(copy.digest, batch->digest, sizeof copy.digest);
     ARRAY_PUSH(&store->gathering.programs, copy);
@@ -51,19 +57,36 @@ void program_destroy(struct new_program *program)
     free(program->arguments.bytes);
     free(program->variables.bytes);
     free(program->directory);
+    free(program->script);
+    free(program->output_pattern);
+    free(program->error_pattern);
 }
 
 int program_write(struct database *database, const struct new_program *program, struct err *err)
 {
     static const char sql[] = "REPLACE INTO programs (job, first_index, arguments, variables, directory,"
-                              " idempotency_key, digest) VALUES (?,?,?,?,?,?,?)";
+                              " idempotency_key, digest, script, output_pattern, error_pattern, input,"
+                              " slurm_variables, has_items) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)";
     const uint8_t *digest = program->idempotency_key ? program->digest : NULL;
     return query_run(QUERY(database, sql, sql_id(program->job), sql_integer(program->first_index),
                            sql_blob(program->arguments.bytes, program->arguments.length),
                            sql_blob(program->variables.bytes, program->variables.length),
                            sql_text(program->directory), sql_text(program->idempotency_key),
-                           sql_blob(digest, REQUEST_DIGEST_SIZE)),
+                           sql_blob(digest, REQUEST_DIGEST_SIZE), sql_text(program->script),
+                           sql_text(program->output_pattern), sql_text(program->error_pattern),
+                           sql_integer(program->input), sql_integer(program->slurm_variables),
+                           sql_integer(program->has_items)),
                      err);
+}
+
+void store_note_empty_input(struct store *store, uint64_t job)
+{
+    ARRAY_PUSH(&store->gathering.empty_inputs, job);
+}
+
+int empty_input_write(struct database *database, uint64_t job, struct err *err)
+{
+    return query_run(QUERY(database, "UPDATE programs SET input_empty = 1 WHERE job = ?", sql_id(job)), err);
 }
 
 static const struct new_program *find_in_group(const struct group *group, uint64_t job, const char *key)
@@ -95,17 +118,26 @@ int store_find_program(struct store *store, uint64_t job, const char *idempotenc
     return query_close_found(&query, "idempotency key", err);
 }
 
-int store_read_program(struct store *store, uint64_t job, uint32_t index, struct program *out,
+int store_read_program(struct store *store, uint64_t job, uint32_t index, struct stored_program *out,
                        struct err *err)
 {
-    static const char sql[] = "SELECT arguments, variables, directory FROM programs"
+    static const char sql[] = "SELECT arguments, variables, directory, script, output_pattern, error_pattern,"
+                              " input, input_empty, slurm_variables, has_items FROM programs"
                               " WHERE job = ? AND first_index <= ? ORDER BY first_index DESC LIMIT 1";
-    *out = (struct program){0};
+    *out = (struct stored_program){0};
+    struct program *program = &out->program;
     struct query query = QUERY(&store->reader, sql, sql_id(job), sql_integer(index));
     if (query_next(&query)) {
-        out->arguments = unpack_column(&query, &out->argument_count);
-        out->variables = unpack_column(&query, &out->variable_count);
-        out->directory = copy_optional(column_text(&query));
+        program->arguments = unpack_column(&query, &program->argument_count);
+        program->variables = unpack_column(&query, &program->variable_count);
+        program->directory = copy_optional(column_text(&query));
+        program->script = copy_optional(column_text(&query));
+        program->output_path = copy_optional(column_text(&query));
+        program->error_path = copy_optional(column_text(&query));
+        program->input = column_bool(&query);
+        out->input_empty = column_bool(&query);
+        out->slurm_variables = column_bool(&query);
+        out->has_items = column_bool(&query);
     }
     int rc = query_close_found(&query, "job", err);
     if (rc < 0)
@@ -113,8 +145,9 @@ int store_read_program(struct store *store, uint64_t job, uint32_t index, struct
     return rc;
 }
 
-void store_program_free(struct program *program)
+void store_program_free(struct stored_program *stored)
 {
+    struct program *program = &stored->program;
     for (size_t i = 0; i < program->argument_count; i++)
         free(program->arguments[i]);
     for (size_t i = 0; i < program->variable_count; i++)
@@ -122,5 +155,8 @@ void store_program_free(struct program *program)
     free(program->arguments);
     free(program->variables);
     free(program->directory);
-    *program = (struct program){0};
+    free(program->script);
+    free(program->output_path);
+    free(program->error_path);
+    *stored = (struct stored_program){0};
 }

@@ -35,6 +35,8 @@ static int purge_jobs(struct database *database, bool *more, struct err *err)
     static const char *const deletions[] = {
         "DELETE FROM jobs WHERE id IN (SELECT id FROM jobs WHERE id IN purges LIMIT ?)",
         PURGE("submissions", "job"),
+        PURGE("terms", "job"),
+        PURGE("items", "job, first_index"),
         PURGE("batches", "job, first_index"),
         PURGE("programs", "job, first_index"),
         PURGE("containers", "job, position"),

@@ -57,10 +57,22 @@ static int restore_containers(struct database *database, struct cluster *cluster
     return query_close_after(&query, rc, err);
 }
 
+static int restore_terms(struct database *database, struct cluster *cluster, uint64_t job, struct err *err)
+{
+    struct job_terms terms;
+    int rc = terms_read(database, job, &terms, err);
+    if (rc == 0)
+        rc = cluster_restore_terms(cluster, job, &terms, err);
+    store_terms_free(&terms);
+    return rc;
+}
+
 static int restore_job(struct database *database, struct cluster *cluster, const struct job_record *job,
                        struct err *err)
 {
     int rc = cluster_restore_job(cluster, job, err);
+    if (rc == 0 && job->has_terms)
+        rc = restore_terms(database, cluster, job->id, err);
     if (rc == 0)
         rc = restore_batches(database, cluster, job->id, err);
     if (rc == 0)

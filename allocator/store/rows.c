@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+#include "shared/signals.h"
+#include "shared/units.h"
+
 struct countables_text countables_text(const struct resource_spec *spec)
 {
     struct countables_text out = {""};
@@ -110,16 +113,35 @@ int row_write_node(struct database *database, const struct node_record *record, 
                      err);
 }
 
+static void read_fixed_job(struct query *query, struct job_record *out)
+{
+    struct job_policy *policy = &out->policy;
+    out->id = column_id(query);
+    column_copy_text(query, out->user, sizeof out->user);
+    out->class = column_choice(query, job_class_names, CLASS_COUNT);
+    out->submitted_ms = column_integer(query);
+    out->master = column_bool(query);
+    out->labels.count = read_labels(query, out->labels.names, JOB_LABELS_MAX);
+    out->reservation = column_id(query);
+    policy->max_parallel = column_count(query);
+    policy->retries = column_count(query);
+    policy->retry_delay_ms = column_between(query, 0, DURATION_MS_MAX);
+    policy->stop.warn_signal = (int32_t)column_between(query, 0, SIGNAL_MAX);
+    policy->stop.has_grace = column_bool(query);
+    policy->stop.grace_ms = column_between(query, 0, DURATION_MS_MAX);
+    policy->exclusive_cores = column_bool(query);
+    out->has_terms = column_bool(query);
+}
+
 void row_read_job(struct query *query, struct job_record *out)
 {
     *out = (struct job_record){0};
-    out->id = column_id(query);
-    column_copy_text(query, out->user, sizeof out->user);
+    read_fixed_job(query, out);
     column_copy_text(query, out->queue, sizeof out->queue);
-    out->class = column_choice(query, job_class_names, CLASS_COUNT);
+    out->state = column_choice(query, run_state_names, STATE_COUNT);
+    out->finished_ms = column_integer(query);
     out->priority = column_int32(query);
     out->requeue = column_bool(query);
-    out->state = column_choice(query, run_state_names, STATE_COUNT);
     out->cancelling = column_bool(query);
     out->container_count = column_count(query);
     out->counts.pending = column_count(query);
@@ -128,32 +150,41 @@ void row_read_job(struct query *query, struct job_record *out)
     out->counts.succeeded = column_count(query);
     out->counts.failed = column_count(query);
     out->counts.cancelled = column_count(query);
-    out->submitted_ms = column_integer(query);
     out->started_ms = column_integer(query);
-    out->finished_ms = column_integer(query);
-    out->master = column_bool(query);
     out->master_result = column_choice(query, run_state_names, STATE_COUNT);
-    out->labels.count = read_labels(query, out->labels.names, JOB_LABELS_MAX);
-    out->reservation = column_id(query);
+    out->policy.stop.time_limit_ms = column_between(query, 0, DURATION_MS_MAX);
+    out->held = column_bool(query);
+    out->awaiting = column_bool(query);
+    out->input_passed = column_bool(query);
+    out->failed_dependency = column_id(query);
 }
+
+#define JOB_CHANGING_VALUES "?16,?17,?18,?19,?20,?21,?22,?23,?24,?25,?26,?27,?28,?29,?30,?31,?32,?33,?34,?35"
 
 int row_write_job(struct database *database, const struct job_record *job, struct err *err)
 {
-    static const char sql[] = "REPLACE INTO jobs (" JOB_COLUMNS ", revision)"
-                              " VALUES (?1,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,"
-                              "  1 + ifnull((SELECT revision FROM jobs WHERE id = ?1), 0))";
+    static const char sql[] =
+        "INSERT INTO jobs (" JOB_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?," JOB_CHANGING_VALUES ")"
+        " ON CONFLICT (id) DO UPDATE SET (" JOB_CHANGING_COLUMNS ") = (" JOB_CHANGING_VALUES "),"
+        " revision = revision + 1";
     const struct job_counts *counts = &job->counts;
+    const struct job_policy *policy = &job->policy;
     struct labels_text labels = labels_text(job->labels.names, job->labels.count);
     return query_run(
-        QUERY(database, sql, sql_id(job->id), sql_text(job->user), sql_text(job->queue),
-              sql_text(job_class_names[job->class]), sql_integer(job->priority), sql_integer(job->requeue),
-              sql_text(run_state_names[job->state]), sql_integer(job->cancelling),
+        QUERY(database, sql, sql_id(job->id), sql_text(job->user), sql_text(job_class_names[job->class]),
+              sql_integer(job->submitted_ms), sql_integer(job->master), sql_text(labels.text),
+              sql_id(job->reservation), sql_integer(policy->max_parallel), sql_integer(policy->retries),
+              sql_integer(policy->retry_delay_ms), sql_integer(policy->stop.warn_signal),
+              sql_integer(policy->stop.has_grace), sql_integer(policy->stop.grace_ms),
+              sql_integer(policy->exclusive_cores), sql_integer(job->has_terms), sql_text(job->queue),
+              sql_text(run_state_names[job->state]), sql_integer(job->finished_ms),
+              sql_integer(job->priority), sql_integer(job->requeue), sql_integer(job->cancelling),
               sql_integer(job->container_count), sql_integer(counts->pending),
               sql_integer(counts->guaranteed), sql_integer(counts->opportunistic),
               sql_integer(counts->succeeded), sql_integer(counts->failed), sql_integer(counts->cancelled),
-              sql_integer(job->submitted_ms), sql_integer(job->started_ms), sql_integer(job->finished_ms),
-              sql_integer(job->master), sql_text(run_state_names[job->master_result]), sql_text(labels.text),
-              sql_id(job->reservation)),
+              sql_integer(job->started_ms), sql_text(run_state_names[job->master_result]),
+              sql_integer(policy->stop.time_limit_ms), sql_integer(job->held), sql_integer(job->awaiting),
+              sql_integer(job->input_passed), sql_id(job->failed_dependency)),
         err);
 }
 
@@ -207,9 +238,10 @@ void row_read_container(struct query *query, struct container_record *out)
     out->end.cpu_us = column_integer(query);
     out->end.peak_memory_bytes = column_integer(query);
     column_copy_text(query, out->end.detail, sizeof out->end.detail);
+    out->retries = column_count(query);
 }
 
-#define CONTAINER_VALUES "(" CONTAINER_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+#define CONTAINER_VALUES "(" CONTAINER_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
 
 static int write_container(struct database *database, const char *sql, const struct container_record *record,
                            struct err *err)
@@ -221,7 +253,8 @@ static int write_container(struct database *database, const char *sql, const str
                            sql_integer(record->node_faults), sql_integer(record->started_ms),
                            sql_integer(record->ended_ms), sql_text(end_reason_names[record->end.reason]),
                            sql_integer(record->end.exit_code), sql_integer(record->end.cpu_us),
-                           sql_integer(record->end.peak_memory_bytes), sql_text(record->end.detail)),
+                           sql_integer(record->end.peak_memory_bytes), sql_text(record->end.detail),
+                           sql_integer(record->retries)),
                      err);
 }
 

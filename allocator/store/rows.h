@@ -11,14 +11,19 @@
 #define NODE_COLUMNS                                                                                         \
     "name, public_key, state, version, epoch, " SPEC_COLUMNS ", labels, isolation, lend, max_ratio_percent," \
     "drained_by, drain_reason"
-#define JOB_COLUMNS                                                                                       \
-    "id, user, queue, class, priority, requeue, state, cancelling, container_count, pending, guaranteed," \
-    "opportunistic, succeeded, failed, cancelled, submitted_ms, started_ms, finished_ms,"                 \
-    "master, master_result, labels, reservation"
+/* Those that can change once the job has a row come last. */
+#define JOB_FIXED_COLUMNS                                                                                \
+    "id, user, class, submitted_ms, master, labels, reservation, max_parallel, retries, retry_delay_ms," \
+    "warn_signal, has_grace, grace_ms, exclusive_cores, has_terms"
+#define JOB_CHANGING_COLUMNS                                                                                 \
+    "queue, state, finished_ms, priority, requeue, cancelling, container_count, pending, guaranteed,"        \
+    "opportunistic, succeeded, failed, cancelled, started_ms, master_result, time_limit_ms, held, awaiting," \
+    "input_passed, failed_dependency"
+#define JOB_COLUMNS JOB_FIXED_COLUMNS "," JOB_CHANGING_COLUMNS
 #define BATCH_COLUMNS "job, first_index, next_index, end_index, cancelled, " SPEC_COLUMNS
 #define CONTAINER_COLUMNS                                                                               \
     "job, position, attempt, state, borrower, node, pid, stopping, evictions, node_faults, started_ms," \
-    "ended_ms, reason, exit_code, cpu_us, peak_memory_bytes, detail"
+    "ended_ms, reason, exit_code, cpu_us, peak_memory_bytes, detail, retries"
 #define EVENT_COLUMNS "time_ms, kind, job, position, attempt, about_container, node, detail"
 
 struct countables_text {

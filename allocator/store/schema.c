@@ -22,6 +22,8 @@ enum { APPLICATION_ID = 0x53626c74 }; /* "Sblt" */
     "ended_ms INTEGER NOT NULL, reason TEXT NOT NULL, exit_code INTEGER NOT NULL, cpu_us INTEGER NOT NULL," \
     "peak_memory_bytes INTEGER NOT NULL, detail TEXT NOT NULL"
 
+#define ADD_INTEGER(table, column) "ALTER TABLE " table " ADD COLUMN " column " INTEGER NOT NULL DEFAULT 0;"
+
 /* Entry N takes the schema from version N to N + 1. Never edit one that has been released: add another. */
 static const char *const migrations[] = {
     "CREATE TABLE totals (id INTEGER PRIMARY KEY CHECK (id = 1), last_job_id INTEGER NOT NULL,"
@@ -91,6 +93,51 @@ static const char *const migrations[] = {
     "CREATE TABLE samples (step_s INTEGER NOT NULL, time_s INTEGER NOT NULL, series TEXT NOT NULL,"
     "  count INTEGER NOT NULL, cpu_milli_sum INTEGER NOT NULL, memory_mib_sum INTEGER NOT NULL,"
     "  PRIMARY KEY (step_s, time_s, series)) WITHOUT ROWID;",
+
+    /* clang-format off */
+    ADD_INTEGER("jobs", "max_parallel")
+    ADD_INTEGER("jobs", "retries")
+    "ALTER TABLE jobs ADD COLUMN retry_delay_ms INTEGER NOT NULL DEFAULT 2000;"
+    ADD_INTEGER("jobs", "time_limit_ms")
+    ADD_INTEGER("jobs", "warn_signal")
+    ADD_INTEGER("jobs", "has_grace")
+    ADD_INTEGER("jobs", "grace_ms")
+    ADD_INTEGER("jobs", "exclusive_cores")
+    ADD_INTEGER("jobs", "has_terms")
+    ADD_INTEGER("jobs", "held")
+    ADD_INTEGER("jobs", "awaiting")
+    ADD_INTEGER("jobs", "input_passed")
+    ADD_INTEGER("jobs", "failed_dependency")
+    ADD_INTEGER("containers", "retries")
+    ADD_INTEGER("attempts", "retries")
+
+    /* Over the job's rows in `attempts`. */
+    ADD_INTEGER("jobs", "ended_attempts")
+    ADD_INTEGER("jobs", "run_ms")
+    ADD_INTEGER("jobs", "cpu_us")
+    ADD_INTEGER("jobs", "peak_memory_bytes")
+    "UPDATE jobs SET (ended_attempts, run_ms, cpu_us, peak_memory_bytes) = (SELECT count(*),"
+    "  CAST(total(max(0, ended_ms - started_ms) * (started_ms > 0)) AS INTEGER),"
+    "  CAST(total(cpu_us) AS INTEGER), ifnull(max(peak_memory_bytes), 0) FROM attempts WHERE job = jobs.id);"
+
+    ADD_INTEGER("programs", "has_items")
+    ADD_INTEGER("programs", "slurm_variables")
+    ADD_INTEGER("programs", "input")
+    ADD_INTEGER("programs", "input_empty")
+    "ALTER TABLE programs ADD COLUMN output_pattern TEXT;"
+    "ALTER TABLE programs ADD COLUMN error_pattern TEXT;"
+    "ALTER TABLE programs ADD COLUMN script TEXT;"
+                                                   /* clang-format on */
+
+                                                   /* A row holds a run of items, each with its NUL. */
+                                                   "CREATE TABLE items (job INTEGER NOT NULL, first_index "
+                                                   "INTEGER NOT NULL, texts BLOB NOT NULL,"
+                                                   "  PRIMARY KEY (job, first_index));"
+                                                   /* Each is a list with commas between its parts. */
+                                                   "CREATE TABLE terms (job INTEGER PRIMARY KEY, ranges TEXT "
+                                                   "NOT NULL, after_success TEXT NOT NULL,"
+                                                   "  after_any TEXT NOT NULL, after_failure TEXT NOT NULL, "
+                                                   "nodes TEXT NOT NULL, excluded TEXT NOT NULL);",
 };
 
 enum { SCHEMA_VERSION = COUNT_OF(migrations) };

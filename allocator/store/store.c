@@ -124,9 +124,21 @@ void store_prune(struct store *store, const struct retention *retention, struct 
     store->gathering.retention = *retention;
 }
 
+bool store_can_reopen(const struct store *store)
+{
+    return !store->gathering.reopens && !store->sealed.reopens && !store->sealed.prune_ms;
+}
+
+void store_note_reopening(struct store *store)
+{
+    store->gathering.reopens = true;
+}
+
 static void seal(struct store *store, struct group *group)
 {
     *group = store->gathering;
+    if (group->reopens)
+        group->prune_ms = 0;
     group->effects = cluster_take_effects(store->cluster);
     store->gathering = (struct group){.number = group->number + 1};
 }

@@ -16,6 +16,7 @@ enum {
     IDEMPOTENCY_KEY_SIZE = 256,
     REQUEST_DIGEST_SIZE = 32,
     SEARCHED_JOBS_MAX = 10000,
+    SEARCHED_CONTAINERS_MAX = 10000,
     TOKEN_SECRET_SIZE = 72, /* As text, with its NUL. */
 };
 
@@ -71,13 +72,22 @@ void store_unwatch(struct store *store, struct store_watcher *watcher);
 
 /* Jobs. */
 
+static inline char *copy_optional(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
 struct submission {
     uint64_t job;
     const char *user;                    /* Whose idempotency key it is. */
     const char *name;                    /* NULL: none. Shorter than JOB_NAME_SIZE. */
     const char *idempotency_key;         /* NULL: none. Shorter than IDEMPOTENCY_KEY_SIZE, and not in use. */
     uint8_t digest[REQUEST_DIGEST_SIZE]; /* Of the request that came with the key. */
-    struct program program;              /* Of the job's first batch. */
+    struct program program;              /* Of the job's first batch. Its two paths are patterns. */
+    bool slurm_variables;
+    size_t item_count;
+    const char *const *items;
+    struct job_terms terms;
 };
 
 /* Call straight after cluster_submit, so that both land in one commit. Copies what it is given. */
@@ -92,6 +102,7 @@ struct batch_program {
     const char *idempotency_key; /* As in a submission, but it belongs to the job. */
     uint8_t digest[REQUEST_DIGEST_SIZE];
     struct program program;
+    bool slurm_variables, has_items;
 };
 
 /* Call straight after cluster_add_containers, so that both land in one commit. Copies what it is given. */
@@ -100,11 +111,33 @@ void store_add_program(struct store *store, const struct batch_program *batch);
 int store_find_program(struct store *store, uint64_t job, const char *idempotency_key, uint32_t *first_index,
                        uint8_t digest[REQUEST_DIGEST_SIZE], struct err *err);
 
+/* Later launches of the job read /dev/null: its input has ended with no byte. */
+void store_note_empty_input(struct store *store, uint64_t job);
+
+/* False while a finished job, as it is read, could be out of date or about to be deleted: ask again after a
+ * barrier. */
+bool store_can_reopen(const struct store *store);
+/* Call straight after cluster_retry. */
+void store_note_reopening(struct store *store);
+
+/* Over attempts that have ended. */
+struct job_tally {
+    int64_t attempts, run_ms, cpu_us, peak_memory_bytes;
+};
+
 struct stored_job {
     struct job_record record;
     char name[JOB_NAME_SIZE];     /* Empty: none. */
     struct resource_spec request; /* Of each container of its first batch. */
     uint64_t revision;            /* Grows with each commit that changes the job or one of its containers. */
+    struct job_tally tally;
+    bool has_items;
+};
+
+struct stored_program {
+    struct program program; /* Its two paths are patterns. */
+    bool slurm_variables, has_items;
+    bool input_empty;
 };
 
 struct stored_event {
@@ -131,6 +164,10 @@ struct job_filter {
     unsigned states;   /* A bit for each run_state, as in 1U << STATE_RUNNING. 0: all. */
     const char *user;  /* NULL: all. */
     const char *queue; /* NULL: all. */
+    /* No index serves the rest, so only store_search_jobs takes them. */
+    const char *name; /* NULL: all. The whole name, or a pattern with * and ?. */
+    const char *text; /* NULL: all. Its id, or a piece of its name, user or queue in any case. */
+    bool borrowing;
 };
 
 /* A read appends to a zeroed list, and the caller passes it to ARRAY_FREE, also after an error. */
@@ -142,21 +179,41 @@ typedef ARRAY(struct stored_token) stored_token_list;
 int store_read_job(struct store *store, uint64_t job, struct stored_job *out, struct err *err);
 int store_list_jobs(struct store *store, struct job_filter filter, struct page page, stored_job_list *out,
                     struct err *err);
-/* Those whose id is `text`, or whose name, user or queue has it in any case. It gives up after
- * SEARCHED_JOBS_MAX jobs, and then sets *resume_after to the last that it saw, and otherwise to 0. */
-int store_search_jobs(struct store *store, const char *text, struct job_filter filter, struct page page,
-                      stored_job_list *out, uint64_t *resume_after, struct err *err);
+/* Gives up after SEARCHED_JOBS_MAX jobs, and then sets *resume_after to the last that it saw, and otherwise
+ * to 0. */
+int store_search_jobs(struct store *store, struct job_filter filter, struct page page, stored_job_list *out,
+                      uint64_t *resume_after, struct err *err);
+/* What a filter's `name` means. */
+bool job_name_matches(const char *pattern, const char *name);
+
+/* Zeroed if the job has none. Dependencies come without their states. The caller passes it to
+ * store_terms_free. */
+int store_read_terms(struct store *store, const struct job_record *job, struct job_terms *out,
+                     struct err *err);
+void store_terms_free(struct job_terms *terms);
 
 /* What the container with this index runs. The caller passes it to store_program_free. */
-int store_read_program(struct store *store, uint64_t job, uint32_t index, struct program *out,
+int store_read_program(struct store *store, uint64_t job, uint32_t index, struct stored_program *out,
                        struct err *err);
-void store_program_free(struct program *program);
+void store_program_free(struct stored_program *stored);
+/* The caller frees it. */
+int store_read_item(struct store *store, uint64_t job, uint32_t index, char **out, struct err *err);
+/* Whether an attempt before this one may have run its command. */
+int store_has_run_before(struct store *store, struct attempt_id id, bool *out, struct err *err);
 
-/* These two make up the containers that have no row: pending or cancelled, with attempt 0. */
+/* These three make up the containers that have no row: pending or cancelled, with attempt 0. */
 int store_read_container(struct store *store, uint64_t job, uint32_t index, struct container_record *out,
                          struct err *err);
 int store_list_containers(struct store *store, uint64_t job, uint32_t first_index, size_t limit,
                           stored_container_list *out, struct err *err);
+/* Those in one of `states`, as in a job_filter. Gives up after SEARCHED_CONTAINERS_MAX, and then sets
+ * *resume_after to the last index that it saw, and otherwise to -1. */
+int store_search_containers(struct store *store, uint64_t job, unsigned states, uint32_t first_index,
+                            size_t limit, stored_container_list *out, int64_t *resume_after, struct err *err);
+/* What cluster_retry needs: the first batch, and up to `limit` containers that have a row and did not
+ * succeed. */
+int store_read_unsuccessful(struct store *store, uint64_t job, size_t limit, struct batch_record *batch,
+                            stored_container_list *out, struct err *err);
 
 /* Attempts that have ended; a page's ids are attempt numbers. A running one is the container's own record. */
 int store_read_attempt(struct store *store, struct attempt_id id, struct container_record *out,

@@ -1,4 +1,5 @@
-/* What a submission brings that the core never sees: its name and idempotency key. */
+/* What a submission brings that is in none of the core's records: its name, idempotency key, items and terms.
+ */
 #include "allocator/store/internal.h"
 
 static char *make_lookup_key(const char *user, const char *idempotency_key)
@@ -14,7 +15,10 @@ void store_add_submission(struct store *store, const struct submission *submissi
         .user = xstrdup(submission->user),
         .name = copy_optional(submission->name),
         .idempotency_key = copy_optional(submission->idempotency_key),
+        .terms = terms_row_create(&submission->terms),
     };
+    if (submission->item_count)
+        copy->items = strings_pack(submission->items, submission->item_count);
     memcpy(copy->digest, submission->digest, sizeof copy->digest);
     if (copy->idempotency_key) {
         copy->lookup_key = make_lookup_key(copy->user, copy->idempotency_key);
@@ -22,7 +26,10 @@ void store_add_submission(struct store *store, const struct submission *submissi
                         copy);
     }
     ARRAY_PUSH(&store->gathering.submissions, copy);
-    store_add_program(store, &(struct batch_program){.job = submission->job, .program = submission->program});
+    store_add_program(store, &(struct batch_program){.job = submission->job,
+                                                     .program = submission->program,
+                                                     .slurm_variables = submission->slurm_variables,
+                                                     .has_items = submission->item_count > 0});
 }
 
 void submission_drop_key(struct store *store, struct new_submission *submission)
@@ -39,6 +46,8 @@ void submission_destroy(struct store *store, struct new_submission *submission)
     submission_drop_key(store, submission);
     free(submission->user);
     free(submission->name);
+    free(submission->items.bytes);
+    terms_row_destroy(submission->terms);
     free(submission);
 }
 
@@ -47,10 +56,13 @@ int submission_write(struct database *database, const struct new_submission *sub
     static const char describe[] =
         "REPLACE INTO submissions (job, name, user, idempotency_key, digest) VALUES (?,?,?,?,?)";
     const uint8_t *digest = submission->idempotency_key ? submission->digest : NULL;
-    return query_run(QUERY(database, describe, sql_id(submission->job), sql_text(submission->name),
-                           sql_text(submission->user), sql_text(submission->idempotency_key),
-                           sql_blob(digest, REQUEST_DIGEST_SIZE)),
-                     err);
+    int rc = query_run(QUERY(database, describe, sql_id(submission->job), sql_text(submission->name),
+                             sql_text(submission->user), sql_text(submission->idempotency_key),
+                             sql_blob(digest, REQUEST_DIGEST_SIZE)),
+                       err);
+    if (rc == 0 && submission->terms)
+        rc = terms_write(database, submission->job, submission->terms, err);
+    return rc < 0 ? rc : items_write(database, submission->job, submission->items, err);
 }
 
 int store_find_submission(struct store *store, const char *user, const char *idempotency_key, uint64_t *job,

@@ -148,6 +148,18 @@ def test_real_answers_match_it(bare_cluster, document, jsonschema):
     call("POST /v1/jobs/*/containers", master, body={"count": 2, "resources": {"cpus": 16}})
     call("DELETE /v1/jobs/*/containers/*", master, 1)
     call("DELETE /v1/jobs/*/containers", master, query="state=pending")
+    call("POST /v1/jobs/*/signal", master, body={"signal": "CONT", "index": 0})
+    call("POST /v1/jobs/*/retry", done)
+    call("POST /v1/jobs/*/hold", waiting)
+    call("PATCH /v1/jobs/*", waiting, body={"priority": 3, "time_limit_s": 60})
+    call("POST /v1/jobs/*/release", waiting)
+    small = {"queue": "rest", "resources": {"cpus": 0.05, "memory": "256M"}}
+    reader = call("POST /v1/jobs", body={"script": "#!/bin/sh\ncat\n", "stdin": True, **small})["id"]
+    call("POST /v1/jobs/*/input", reader, query="wait=60", body={"offset": 0, "data": "aGkK", "eof": True})
+    call("GET /v1/jobs/*", reader, query="wait=60")
+    call("POST /v1/jobs", body={"command": ["true"], "items": ["a"], "after_failure": [reader], **small})
+    call("POST /v1/jobs", body={"command": ["true"], "array": "1-9:2%2", "held": True, "name": "a", **small})
+    call("DELETE /v1/jobs", query="name=a")
     booking = call("POST /v1/reservations", body={"stages": [stage(1)]})["id"]
     call("PUT /v1/reservations/*", booking, body={"stages": [stage(2)], "name": "more"})
     call("GET /v1/reservations/*", booking)

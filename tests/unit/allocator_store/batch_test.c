@@ -5,10 +5,10 @@
 
 static void assert_runs(struct fixture *fixture, uint64_t job, uint32_t index, const char *expected)
 {
-    struct program program;
-    assert_int_equal(store_read_program(fixture->store, job, index, &program, &fixture->err), 0);
-    assert_string_equal(program.arguments[0], expected);
-    store_program_free(&program);
+    struct stored_program stored;
+    assert_int_equal(store_read_program(fixture->store, job, index, &stored, &fixture->err), 0);
+    assert_string_equal(stored.program.arguments[0], expected);
+    store_program_free(&stored);
 }
 
 static void assert_key_is_found(struct fixture *fixture, uint64_t job)

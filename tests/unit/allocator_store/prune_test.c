@@ -32,7 +32,7 @@ static void a_large_job_vanishes_at_once_and_its_rows_follow(void **state)
     fixture_execute(
         fixture,
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 5000)"
-        "INSERT INTO attempts SELECT 1, 0, i, 'failed', 0, '', 0, '', 0, 0, 0, 0, '', 0, 0, 0, '' FROM n");
+        "INSERT INTO attempts SELECT 1, 0, i, 'failed', 0, '', 0, '', 0, 0, 0, 0, '', 0, 0, 0, '', 0 FROM n");
     prune_once(fixture, nothing);
     assert_int_equal(store_read_job(fixture->store, job, &(struct stored_job){0}, &fixture->err), -ENOENT);
     assert_int_equal(ask(fixture, "SELECT count(*) FROM attempts"), 3000);

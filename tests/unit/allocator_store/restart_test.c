@@ -182,16 +182,16 @@ static void a_program_keeps_every_byte(void **state)
     uint64_t job = fixture_submit(fixture, "ada", 3, NULL);
     fixture_settle(fixture);
     fixture_restart(fixture);
-    struct program program;
-    assert_int_equal(store_read_program(fixture->store, job, 2, &program, &fixture->err), 0);
-    assert_int_equal(program.argument_count, 3);
-    assert_string_equal(program.arguments[1], "");
-    assert_string_equal(program.arguments[2], "two words");
-    assert_int_equal(program.variable_count, 1);
-    assert_string_equal(program.variables[0], "LINES=a\nb");
-    assert_string_equal(program.directory, "/srv");
-    store_program_free(&program);
-    assert_int_equal(store_read_program(fixture->store, job + 1, 0, &program, &fixture->err), -ENOENT);
+    struct stored_program stored;
+    assert_int_equal(store_read_program(fixture->store, job, 2, &stored, &fixture->err), 0);
+    assert_int_equal(stored.program.argument_count, 3);
+    assert_string_equal(stored.program.arguments[1], "");
+    assert_string_equal(stored.program.arguments[2], "two words");
+    assert_int_equal(stored.program.variable_count, 1);
+    assert_string_equal(stored.program.variables[0], "LINES=a\nb");
+    assert_string_equal(stored.program.directory, "/srv");
+    store_program_free(&stored);
+    assert_int_equal(store_read_program(fixture->store, job + 1, 0, &stored, &fixture->err), -ENOENT);
 }
 
 static void containers_without_a_row_are_made_up(void **state)

@@ -64,7 +64,7 @@ static void a_search_stops_at_its_limit_and_says_where_to_go_on(void **state)
     struct page page = {.limit = 5, .newest_first = true};
     for (size_t round = 0; round < 2; round++) {
         stored_job_list jobs = {0};
-        assert_int_equal(store_search_jobs(fixture->store, "AD", (struct job_filter){0}, page, &jobs,
+        assert_int_equal(store_search_jobs(fixture->store, (struct job_filter){.text = "AD"}, page, &jobs,
                                            &page.after, &fixture->err),
                          0);
         assert_int_equal(jobs.count, round);
