@@ -38,6 +38,26 @@ static struct description container_name(const struct follower *follower)
     return describe_container(follower->job, follower->index);
 }
 
+int follower_refuse_index(const struct follower *follower, int64_t index, struct err *err)
+{
+    err_set(err, -ENOENT, "job %s has no container %" PRId64, follower->job_id, index);
+    if (field_is_set(follower->job, "array"))
+        text_append(err->message, sizeof err->message, ": it has %s", field_text(follower->job, "array"));
+    else
+        text_append(err->message, sizeof err->message, ": it has %s, numbered from 0",
+                    describe_count(field_integer(follower->job, "count"), "container").text);
+    return -ENOENT;
+}
+
+void follower_note_files(const cJSON *job)
+{
+    const char *id = field_text(job, "id");
+    if (field_is_set(job, "output"))
+        note("the output of job %s goes to %s", id, field_text(job, "output"));
+    if (field_is_set(job, "error"))
+        note("the standard error of job %s goes to %s", id, field_text(job, "error"));
+}
+
 /* With a wait, returns as soon as the job differs from what was last seen. */
 static int refresh(struct follower *follower, int wait_s, struct err *err)
 {
@@ -48,9 +68,7 @@ static int refresh(struct follower *follower, int wait_s, struct err *err)
     struct api_call call = {.method = "GET", .path = path, .wait_s = wait_s};
     int rc = client_call(follower->client, &call, &follower->job, err);
     if (rc == 0 && !follower_container(follower))
-        return err_set(err, -ENOENT, "job %s has no container %" PRId64 ": it has %s, numbered from 0",
-                       follower->job_id, follower->index,
-                       describe_count(field_integer(follower->job, "count"), "container").text);
+        return follower_refuse_index(follower, follower->index, err);
     return rc;
 }
 
@@ -66,6 +84,7 @@ int follower_seek(struct follower *follower, int64_t index, int64_t attempt, str
     int rc = refresh(follower, 0, err);
     if (rc < 0)
         return rc;
+    follower->index = field_integer(follower_container(follower), "index");
     int64_t latest = field_integer(follower_container(follower), "attempt");
     begin_attempt(follower, attempt > 0 ? attempt : MAX(latest, 1));
     follower->restarting = false;
@@ -76,15 +95,16 @@ int follower_seek(struct follower *follower, int64_t index, int64_t attempt, str
 bool follower_has_more(struct follower *follower)
 {
     int64_t count = field_integer(follower->job, "count");
+    bool last = !field_is_set(follower->job, "next");
     bool started = field_integer(follower_container(follower), "attempt") > 0;
     follower->started_containers += started;
     /* A master can release any of its workers, so their order tells nothing. */
     if (has_master(follower->job))
-        return follower->index + 1 < count;
+        return !last;
     /* Containers start nearly in order, which spares a walk over a million that never did. */
     int64_t idle =
         field_integer(follower->job, "counts.pending") + field_integer(follower->job, "counts.cancelled");
-    return follower->index + 1 < count && (started || follower->started_containers < count - idle);
+    return !last && (started || follower->started_containers < count - idle);
 }
 
 /* No more than a ready pipe takes at once, so that Ctrl-C works while the reader is stalled. */

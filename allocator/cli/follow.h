@@ -18,11 +18,16 @@ struct follower {
     char waiting_code[64];      /* The last reason for waiting that was announced. */
 };
 
-/* Moves to the start of an attempt of a container. Attempt 0 is the latest. */
+/* Moves to the start of an attempt of the first container from `index` on, since an array has gaps. Attempt 0
+ * is the latest. */
 int follower_seek(struct follower *follower, int64_t index, int64_t attempt, struct err *err);
 const cJSON *follower_container(const struct follower *follower);
 /* Call it once for each container, when done with it: whether a later one can have any output. */
 bool follower_has_more(struct follower *follower);
+/* Says which containers the job has instead. Returns -ENOENT. */
+int follower_refuse_index(const struct follower *follower, int64_t index, struct err *err);
+/* Says where the output is, if it goes to files and so cannot be followed. */
+void follower_note_files(const cJSON *job);
 
 /* Copies what the attempt has printed so far. */
 int follower_copy(struct follower *follower, struct err *err);

@@ -7,17 +7,14 @@
 #include "allocator/cli/follow.h"
 #include "allocator/cli/terminal.h"
 
-static int print_container(struct follower *follower, int64_t index, int64_t attempt, bool follow,
-                           struct err *err)
+static int print_container(struct follower *follower, int64_t attempt, bool follow, struct err *err)
 {
-    int rc = follower_seek(follower, index, attempt, err);
-    if (rc < 0)
-        return rc;
+    int64_t index = follower->index;
     int64_t attempts = field_integer(follower_container(follower), "attempt");
     if (attempt > attempts && (!follow || attempt > 1))
         return err_set(err, -ENOENT, "%s has had %s", describe_container(follower->job, index).text,
                        describe_count(attempts, "attempt").text);
-    rc = follow ? follower_follow(follower, err) : follower_copy(follower, err);
+    int rc = follow ? follower_follow(follower, err) : follower_copy(follower, err);
     if (rc < 0)
         return rc;
     const cJSON *container = follower_container(follower);
@@ -40,10 +37,17 @@ static int logs(struct invocation *call, struct err *err)
     bool only_one = flag_given(call, "index") || attempt > 0;
     call->client.patience_ms = follow ? FOLLOW_PATIENCE_MS : 0;
     struct follower follower = {.client = &call->client, .job_id = call->operands[0], .json = call->json};
-    int rc;
-    do
-        rc = print_container(&follower, index++, attempt, follow, err);
-    while (rc == 0 && !only_one && follower_has_more(&follower));
+    int rc = follower_seek(&follower, index, attempt, err);
+    if (rc == 0 && flag_given(call, "index") && follower.index != index)
+        rc = follower_refuse_index(&follower, index, err);
+    if (rc == 0)
+        follower_note_files(follower.job);
+    while (rc == 0) {
+        rc = print_container(&follower, attempt, follow, err);
+        if (rc < 0 || only_one || !follower_has_more(&follower))
+            break;
+        rc = follower_seek(&follower, follower.index + 1, attempt, err);
+    }
     cJSON_Delete(follower.job);
     return rc;
 }
@@ -57,7 +61,7 @@ const struct subcommand logs_command = {
     .flags =
         (const struct flag[]){
             {"follow", 'f', NULL, "Keep printing until the job has finished"},
-            {"index", 'i', "N", "Only this container, counting from 0"},
+            {"index", 'i', "N", "Only the container with this index"},
             {"attempt", 0, "N", "This attempt of one container, counting from 1 (default: the latest)"},
             {0},
         },

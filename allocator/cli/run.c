@@ -5,6 +5,7 @@
 #include "allocator/cli/demotions.h"
 #include "allocator/cli/describe.h"
 #include "allocator/cli/follow.h"
+#include "allocator/cli/input.h"
 #include "allocator/cli/submission.h"
 #include "allocator/cli/terminal.h"
 #include "allocator/cli/waiting.h"
@@ -14,7 +15,7 @@ enum { CANCEL_PATIENCE_MS = 5000 };
 struct run {
     struct client *client;
     struct follower follower;
-    bool sought; /* The follower stands at `index`. */
+    bool sought; /* The follower has reached the first container from `index` on. */
     int64_t index;
     int status; /* Of the first container that did not succeed. */
     int signal; /* The one that asked us to stop, or 0. */
@@ -34,7 +35,17 @@ static void record_result(struct run *run)
                  (field_integer(job, "count") == 1 || has_master(job));
     if (plain || (run->signal && field_is(container, "state", "cancelled")))
         return;
-    note("%s %s", describe_container(job, run->index).text, describe_end(container).text);
+    if (field_is(job, "reason", "dependency_failed")) {
+        note("job %s was cancelled: %s", run->follower.job_id, field_text(job, "message"));
+        return;
+    }
+    const char *item = field_text(container, "item");
+    note("%s%s%s%s %s", describe_container(job, run->follower.index).text, *item ? " (" : "", item,
+         *item ? ")" : "", describe_end(container).text);
+    if (field_is(container, "reason", "time_limit"))
+        note("ask for longer with --time");
+    if (field_is(container, "reason", "evicted") && cJSON_IsTrue(field(job, "stdin")))
+        note("a job that has been given input cannot run again: use --class guaranteed, or --no-stdin");
     if (field_is(container, "reason", "out_of_memory"))
         note("ask for more with --memory");
 }
@@ -42,7 +53,7 @@ static void record_result(struct run *run)
 /* One container after another, so that their output is not mixed. A master speaks for its whole job. */
 static int follow_job(struct run *run, struct err *err)
 {
-    for (;; run->index++, run->sought = false) {
+    for (;; run->index = run->follower.index + 1, run->sought = false) {
         int rc = run->sought ? 0 : follower_seek(&run->follower, run->index, 1, err);
         run->sought = rc == 0;
         if (rc == 0)
@@ -99,6 +110,24 @@ static int see_through(struct run *run, struct err *err)
     return rc;
 }
 
+static int see_through_with_input(struct run *run, struct err *err)
+{
+    struct input_feed feed;
+    struct err later;
+    int rc = input_feed_start(&feed, run->client, run->follower.job_id, err);
+    if (rc < 0) {
+        if (cancel(run, &later) < 0)
+            note("%s", later.message);
+        return rc;
+    }
+    rc = see_through(run, err);
+    if (input_feed_stop(&feed, &later) == 0)
+        return rc;
+    run->signal = 0; /* It was the feed's. */
+    *err = later;
+    return -EIO;
+}
+
 static int submit(struct run *run, const struct submission *submission, cJSON **job, struct err *err)
 {
     run->client->patience_ms = SUBMIT_PATIENCE_MS;
@@ -117,6 +146,9 @@ static int run_job(struct invocation *call, struct err *err)
 {
     __attribute__((cleanup(submission_free))) struct submission submission = {0};
     int rc = submission_prepare(call, &submission, err);
+    bool with_input = rc == 0 && submission.takes_input && input_is_worth_passing();
+    if (with_input)
+        cJSON_AddTrueToObject(submission.body, "stdin");
     AUTO_CLOSE int interrupt_fd = rc < 0 ? rc : interrupts_catch(err);
     rc = interrupt_fd;
     call->client.interrupt_fd = interrupt_fd;
@@ -134,7 +166,8 @@ static int run_job(struct invocation *call, struct err *err)
         bool watching = demotion_watch_start(&watch, run.client, job, err) == 0;
         if (!watching)
             note("%s", err->message);
-        rc = see_through(&run, err);
+        follower_note_files(job);
+        rc = with_input ? see_through_with_input(&run, err) : see_through(&run, err);
         if (watching)
             demotion_watch_stop(&watch);
     }
@@ -151,11 +184,12 @@ static int run_job(struct invocation *call, struct err *err)
 const struct subcommand run_command = {
     .name = "run",
     .summary = "Run a command on the cluster and show its output",
-    .operands = "[--] COMMAND [ARGUMENT...]",
-    .details = "The job gets your directory and environment, and no standard input. Ctrl-C cancels it.\n"
-               "The exit status is the command's, or 125 if Sublet itself failed. With --count, the output\n"
-               "comes one container after another, and the status is that of the first that failed. With\n"
-               "--master, both are the master's alone.\n\n"
+    .operands = "SCRIPT | [--] COMMAND [ARGUMENT...]",
+    .details = "The job gets your directory, environment and standard input. Once any input has been passed\n"
+               "on, the job is never run again. Ctrl-C cancels it. The exit status is the command's, or 125\n"
+               "if Sublet itself failed. Several containers get no input, their output comes one after\n"
+               "another, and the status is that of the first that failed. With --master, both are the\n"
+               "master's alone.\n\n"
                "  sublet run --cpus 2 --memory 4G -- make -j2",
     .flags = submission_flags,
     .operands_least = 1,

@@ -1,4 +1,4 @@
-/* The body of POST /v1/jobs, from the flags, the caller's directory and the caller's environment. */
+/* The body of POST /v1/jobs, from the flags, the script, and the caller's directory and environment. */
 #include "allocator/cli/submission.h"
 
 #include <errno.h>
@@ -7,7 +7,12 @@
 #include <unistd.h>
 
 #include "allocator/cli/arguments.h"
+#include "allocator/cli/directives.h"
 #include "allocator/cli/http.h"
+#include "allocator/cli/items.h"
+#include "allocator/cli/job_options.h"
+#include "allocator/cli/script.h"
+#include "allocator/cli/slurm_values.h"
 #include "allocator/cli/terminal.h"
 #include "shared/text.h"
 #include "shared/units.h"
@@ -17,14 +22,33 @@
 const struct flag submission_flags[] = {
     {"cpus", 'c', "N", "CPUs for each container, such as 2 or 0.5"},
     {"memory", 'm', "SIZE", "Memory for each container, such as 512M or 1.5G"},
-    {"resource", 0, "NAME=N", "A countable resource, such as gpu=1; may be repeated"},
+    {"gpus", 0, "N", "GPUs for each container"},
+    {"resource", 0, "NAME=N", "A countable resource, such as licence=1; may be repeated"},
+    {"exclusive-cores", 0, NULL, "Pin each container to whole cores of its own"},
+    {"time", 't', "LIMIT", "Stop an attempt that has run this long, such as 90m or 1-12:00:00"},
     {"class", 0, "CLASS", "flexible (the default), guaranteed or opportunistic"},
     {"queue", 'q', "QUEUE", "The queue to run in (default: yours)"},
     {"reservation", 'r', "ID", "Run in this reservation (see 'sublet reserve')"},
     {"require", 0, "LABEL", "Run only on nodes with this label; may be repeated"},
+    {"node", 0, "NAMES", "Run only on these nodes; may be repeated"},
+    {"exclude", 0, "NAMES", "Never run on these nodes; may be repeated"},
     {"master", 0, NULL, "Make it a master, which can add and release workers"},
     {"priority", 0, "N", "Larger goes first, among your own jobs"},
     {"count", 'n', "N", "Run N containers, each with its own SUBLET_INDEX"},
+    {"array", 'a', "INDEXES", "Run one container for each index, such as 1-1000:2%50"},
+    {"each-line", 0, "FILE", "Run one container for each line, which it gets in SUBLET_ITEM"},
+    {"max-parallel", 0, "N", "Run at most N containers at once"},
+    {"after", 0, "JOBS", "Start once these jobs have succeeded; may be repeated"},
+    {"after-any", 0, "JOBS", "Start once these jobs have finished, in whatever way"},
+    {"after-failure", 0, "JOBS", "Start once these jobs have failed or been cancelled"},
+    {"hold", 0, NULL, "Start nothing until 'sublet release'"},
+    {"retries", 0, "N", "Start a container that fails again, up to N times"},
+    {"retry-delay", 0, "TIME", "The wait before the first retry, which then doubles (default: 2s)"},
+    {"warn-signal", 0, "SIGNAL", "What warns of a time limit or an eviction (default: TERM)"},
+    {"grace", 0, "TIME", "From the warning to the kill (default: the node's)"},
+    {"output", 'o', "FILE", "Write the output to FILE; %j is the job and %a the index"},
+    {"error", 0, "FILE", "Write standard error to FILE (default: with the output)"},
+    {"no-stdin", 0, NULL, "With run: do not pass on standard input"},
     {"name", 0, "NAME", "A label that everybody can see"},
     {"no-requeue", 0, NULL, "Never start it twice: fail if it is evicted"},
     {"user", 0, "USER", "Run as this user (admins only)"},
@@ -52,6 +76,13 @@ static int add_command(const struct invocation *call, cJSON *body, struct err *e
     return 0;
 }
 
+static int set_gpus(const char *text, struct resource_spec *spec, struct err *err)
+{
+    int64_t count;
+    int rc = integer_parse(text, 0, COUNT_MAX, &count, err);
+    return rc < 0 ? rc : resource_spec_set(spec, "gpu", count, err);
+}
+
 /* What is not named is left to the allocator's default. */
 int submission_add_resources(const struct invocation *call, cJSON *body, struct err *err)
 {
@@ -63,6 +94,8 @@ int submission_add_resources(const struct invocation *call, cJSON *body, struct 
             rc = cpus_parse(given->value, &spec.cpu_milli, err);
         else if (strcmp(name, "memory") == 0)
             rc = size_parse(given->value, &spec.memory_bytes, err);
+        else if (strcmp(name, "gpus") == 0)
+            rc = set_gpus(given->value, &spec, err);
         else if (strcmp(name, "resource") == 0)
             rc = resource_spec_parse(given->value, &spec, err);
         if (rc < 0)
@@ -100,35 +133,10 @@ int submission_add_labels(const struct invocation *call, cJSON *body, struct err
     return 0;
 }
 
-static int add_settings(const struct invocation *call, cJSON *body, struct err *err)
+static int add_items(const struct invocation *call, cJSON *body, struct err *err)
 {
-    static const char *const texts[] = {"class", "queue", "reservation", "name", "user"};
-    static const struct {
-        const char *name;
-        int64_t least;
-    } numbers[] = {{"priority", INT32_MIN}, {"count", 1}};
-
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        const char *value = flag_value(call, texts[i]);
-        if (value && check_utf8(value, texts[i], err) < 0)
-            return -EINVAL;
-        if (value)
-            cJSON_AddStringToObject(body, texts[i], value);
-    }
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        int64_t value = 0;
-        if (flag_integer(call, numbers[i].name, numbers[i].least, INT32_MAX, &value, err) < 0)
-            return -EINVAL;
-        if (flag_given(call, numbers[i].name))
-            cJSON_AddNumberToObject(body, numbers[i].name, (double)value);
-    }
-    if (flag_given(call, "no-requeue"))
-        cJSON_AddFalseToObject(body, "requeue");
-    if (flag_given(call, "master"))
-        cJSON_AddTrueToObject(body, "master");
-    if (flag_given(call, "wait-for-node"))
-        cJSON_AddTrueToObject(body, "wait_for_node");
-    return 0;
+    const char *path = flag_value(call, "each-line");
+    return path ? items_read(path, cJSON_AddArrayToObject(body, "items"), err) : 0;
 }
 
 static int add_directory(const struct invocation *call, cJSON *body, struct err *err)
@@ -167,7 +175,8 @@ static int inherit_environment(const struct invocation *call, cJSON *body, struc
     cJSON *env = cJSON_AddObjectToObject(body, "env");
     for (char **variable = environ; *variable; variable++) {
         AUTO_FREE char *name = variable_name(*variable);
-        if (!name || strcmp(name, TOKEN_VARIABLE) == 0)
+        /* The item is that of the job which submits this one. */
+        if (!name || strcmp(name, TOKEN_VARIABLE) == 0 || strcmp(name, "SUBLET_ITEM") == 0)
             continue;
         if (text_is_utf8(*variable))
             set_variable(env, name, *variable + strlen(name) + 1);
@@ -227,12 +236,74 @@ static int prepare(const struct invocation *call, body_part *const *parts, struc
     return rc;
 }
 
+int submission_check_flags(const struct invocation *call, struct err *err)
+{
+    static body_part *const parts[] = {submission_add_resources, submission_add_labels, job_options_add,
+                                       add_variables};
+    AUTO_JSON cJSON *body = cJSON_CreateObject();
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < COUNT_OF(parts); i++)
+        rc = parts[i](call, body, err);
+    return rc;
+}
+
+static void warn_of_shared_files(const struct invocation *call)
+{
+    static const char *const names[] = {"output", "error"};
+    for (size_t i = 0; job_options_make_several(call) && i < COUNT_OF(names); i++) {
+        const char *pattern = flag_value(call, names[i]);
+        if (pattern && !pattern_has_index(pattern) && strcmp(pattern, "/dev/null") != 0)
+            note("every container will write to %s: put %%a in the name to give each a file", pattern);
+    }
+}
+
+static int prepare_job(const struct invocation *call, struct submission *submission, struct err *err)
+{
+    static body_part *const parts[] = {add_command,
+                                       submission_add_resources,
+                                       submission_add_labels,
+                                       job_options_add,
+                                       add_items,
+                                       add_directory,
+                                       inherit_environment,
+                                       add_variables,
+                                       NULL};
+    int rc = prepare(call, parts, submission, err);
+    submission->takes_input = !flag_given(call, "no-stdin") && !job_options_make_several(call);
+    if (rc == 0)
+        warn_of_shared_files(call);
+    return rc;
+}
+
+static int prepare_script(const struct invocation *call, const char *text, struct submission *submission,
+                          struct err *err)
+{
+    const char *path = call->operands[0], *file_name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    __attribute__((cleanup(directives_free))) struct directives directives = {0};
+    int rc = directives_read(text, call, &directives, err);
+    if (rc < 0)
+        return err_wrap(err, rc, "%s", path);
+    ARRAY_FOREACH (warning, &directives.warnings)
+        note("%s: %s", path, *warning);
+    directives.call.operands = call->operands + 1;
+    directives.call.operand_count = call->operand_count - 1;
+    rc = prepare_job(&directives.call, submission, err);
+    cJSON_AddStringToObject(submission->body, "script", text);
+    if (directives.for_slurm)
+        cJSON_AddTrueToObject(submission->body, "slurm_variables");
+    if (!field_is_set(submission->body, "name") && strcmp(path, "-") != 0 && text_is_utf8(file_name))
+        cJSON_AddStringToObject(submission->body, "name", file_name);
+    return rc;
+}
+
 int submission_prepare(const struct invocation *call, struct submission *submission, struct err *err)
 {
-    static body_part *const parts[] = {
-        add_command,   submission_add_resources, submission_add_labels, add_settings,
-        add_directory, inherit_environment,      add_variables,         NULL};
-    return prepare(call, parts, submission, err);
+    __attribute__((cleanup(text_file_free))) struct text_file script = {0};
+    int rc = script_load(call, &script, err);
+    if (rc < 0)
+        return rc;
+    return script.text ? prepare_script(call, script.text, submission, err)
+                       : prepare_job(call, submission, err);
 }
 
 static int add_given_directory(const struct invocation *call, cJSON *body, struct err *err)
@@ -243,7 +314,7 @@ static int add_given_directory(const struct invocation *call, cJSON *body, struc
 int submission_prepare_workers(const struct invocation *call, struct submission *submission, struct err *err)
 {
     static body_part *const parts[] = {
-        add_command, submission_add_resources, add_settings, add_given_directory, add_variables, NULL};
+        add_command, submission_add_resources, job_options_add, add_given_directory, add_variables, NULL};
     return prepare(call, parts, submission, err);
 }
 

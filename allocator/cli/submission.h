@@ -7,7 +7,8 @@ enum { SUBMIT_PATIENCE_MS = 30000 };
 
 struct submission {
     cJSON *body;
-    char key[256]; /* Sending twice with it makes one job. */
+    char key[256];    /* Sending twice with it makes one job. */
+    bool takes_input; /* `run` may pass its standard input on. */
 };
 
 extern const struct flag submission_flags[];
@@ -19,6 +20,8 @@ int submission_prepare_workers(const struct invocation *call, struct submission 
 int submission_send(struct client *client, const struct submission *submission, cJSON **job, struct err *err);
 void submission_free(struct submission *submission);
 
+/* Whether each flag has a sound value. Reads no file. */
+int submission_check_flags(const struct invocation *call, struct err *err);
 /* These add `resources` and `require` to a body, if the command line names any. */
 int submission_add_resources(const struct invocation *call, cJSON *body, struct err *err);
 int submission_add_labels(const struct invocation *call, cJSON *body, struct err *err);

@@ -24,10 +24,12 @@ static int submit(struct invocation *call, struct err *err)
 const struct subcommand submit_command = {
     .name = "submit",
     .summary = "Queue a job and print its id",
-    .operands = "[--] COMMAND [ARGUMENT...]",
+    .operands = "SCRIPT | [--] COMMAND [ARGUMENT...]",
     .details = "The job gets your directory and environment. No shell reads the command: for pipes, write\n"
-               "sh -c '...'.\n\n"
-               "  id=$(sublet submit --cpus 2 --memory 4G -- make -j2) && sublet wait \"$id\"",
+               "sh -c '...'. A script is copied, and its #SUBLET and #SBATCH lines are read as options,\n"
+               "which those given here overrule. After --, a file without such lines runs where it is.\n\n"
+               "  id=$(sublet submit --cpus 2 --memory 4G -- make -j2) && sublet wait \"$id\"\n"
+               "  sublet submit --each-line samples.txt --max-parallel 50 align.sh",
     .flags = submission_flags,
     .operands_least = 1,
     .operands_most = OPERANDS_UNLIMITED,

@@ -14,6 +14,7 @@ foreach(source ${sources})
     target_link_libraries(${name} PRIVATE fuzz_support)
     add_dependencies(fuzzers ${name})
 endforeach()
+target_link_libraries(scripts_fuzzer PRIVATE sublet_code)
 
 if(SUBLET_FUZZ)
     # A fixed seed and count, so that CI tries the same inputs each time.
