@@ -40,6 +40,8 @@ bool link_server_send(struct link_server *server, uint64_t session, const struct
 /* Delivers what is queued, then says goodbye. No callback names the session again. Unknown ids are ignored.
  */
 void link_server_close(struct link_server *server, uint64_t session);
+/* The longest that a frame waited behind other agents' frames, since the last call. */
+int64_t link_server_take_lag_ms(struct link_server *server);
 /* Numeric, as it was bound. */
 struct address link_server_address(const struct link_server *server);
 /* Sessions carry on. */

@@ -301,6 +301,11 @@ bool link_server_send(struct link_server *server, uint64_t session, const struct
     return false;
 }
 
+int64_t link_server_take_lag_ms(struct link_server *server)
+{
+    return wire_take_lag_ms(server->wire);
+}
+
 struct address link_server_address(const struct link_server *server)
 {
     return server->strangers.listener;

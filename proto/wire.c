@@ -9,12 +9,14 @@
 #include <nanomsg/tcp.h>
 #include <netinet/tcp.h>
 #include <sodium.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "proto/address.h"
 
 enum {
     FRAMES_PER_TURN = 128, /* Keeps one turn of the loop short, even if all are handshakes. */
+    TURN_MS_MAX = 1000,
     LISTEN_BACKLOG = 1024,
     REDIAL_MS = 100, /* Plus up to as much again, so that agents do not dial in step. */
     KEEPALIVE_IDLE_S = 30,
@@ -38,6 +40,10 @@ struct wire {
     struct wire_handlers handlers;
     uv_poll_t readable, writable;
     int open_handles;
+
+    /* nanomsg takes the pipes in turn. A round ends when none has a frame, or each has had its turn. */
+    uint64_t round_began_ms, round_frames, longest_round_ms;
+    uint64_t left_ms; /* When a turn ended with frames still waiting. 0: the last one did not. */
 };
 
 static int nanomsg_error(struct err *err)
@@ -68,13 +74,48 @@ static bool receive_frame(struct wire *wire)
     return true;
 }
 
+static uint64_t now_ms(void)
+{
+    return uv_hrtime() / 1000000;
+}
+
+static void end_turn(struct wire *wire, bool drained)
+{
+    uint64_t now = now_ms();
+    drained = drained || nn_poll(&(struct nn_pollfd){wire->socket, NN_POLLIN, 0}, 1, 0) == 0;
+    wire->left_ms = drained ? 0 : now;
+    wire->longest_round_ms = MAX(wire->longest_round_ms, now - wire->round_began_ms);
+    if (drained || wire->round_frames >= nn_get_statistic(wire->socket, NN_STAT_CURRENT_CONNECTIONS)) {
+        wire->round_began_ms = now;
+        wire->round_frames = 0;
+    }
+}
+
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     struct wire *wire = poll->data;
-    for (int count = 0; count < FRAMES_PER_TURN && wire->socket >= 0; count++)
-        if (!receive_frame(wire))
-            break;
+    uint64_t now = now_ms();
+    if (!wire->left_ms)
+        wire->round_began_ms = now;
+    /* While frames wait, they get as much time as the rest of the loop took, so that HTTP cannot starve them.
+     */
+    uint64_t until_ms = wire->left_ms ? now + MIN(now - wire->left_ms, TURN_MS_MAX) : 0;
+    bool drained = false;
+    for (int count = 0; !drained && (count < FRAMES_PER_TURN || now_ms() < until_ms); count++) {
+        drained = !receive_frame(wire);
+        if (wire->socket < 0)
+            return;
+        wire->round_frames++;
+    }
+    end_turn(wire, drained);
+}
+
+int64_t wire_take_lag_ms(struct wire *wire)
+{
+    uint64_t lag_ms = MAX(wire->longest_round_ms, wire->left_ms ? now_ms() - wire->round_began_ms : 0);
+    wire->longest_round_ms = 0;
+    return (int64_t)lag_ms;
 }
 
 static void on_writable(uv_poll_t *poll, int status, int events)

@@ -24,5 +24,7 @@ void wire_close(struct wire *wire);
 
 /* Never blocks, and may lose the frame without a word. */
 void wire_send(struct wire *wire, uint32_t pipe, enum frame_type type, const uint8_t *body, size_t length);
+/* The longest that it took to read from every pipe that had a frame, since the last call. */
+int64_t wire_take_lag_ms(struct wire *wire);
 /* Whether the connection that on_connected announced has gone. */
 bool wire_is_broken(const struct wire *wire);

@@ -22,6 +22,13 @@ struct invitation {
     struct address bound;
 };
 
+/* Over the last ten seconds. */
+struct loop_view {
+    double lag_ms; /* The longest that a timer or an agent's message waited. */
+    double pass_ms, longest_pass_ms;
+    bool overloaded; /* Now. */
+};
+
 /* What the API needs from the daemon. None of these may call back into the API. */
 struct api_host {
     void *context;
@@ -37,6 +44,7 @@ struct api_host {
     /* Gives the new file's path, which the caller frees. */
     int (*replace_join_key)(void *context, char **path, struct err *err);
     struct invitation (*invitation)(void *context);
+    struct loop_view (*loop)(void *context);
 };
 
 struct api_options {

@@ -127,6 +127,17 @@ static void write_totals(struct exposition *out, const struct totals_record *tot
                  (double)totals->wasted_cpu_us / 1e6);
 }
 
+static void write_loop(struct exposition *out, struct loop_view loop)
+{
+    write_single(out, "loop_lag_seconds",
+                 "The longest wait of a timer or an agent's message, in the last 10 s.", loop.lag_ms / 1000);
+    write_single(out, "pass_seconds", "The mean scheduling pass of the last 10 s.", loop.pass_ms / 1000);
+    write_single(out, "longest_pass_seconds", "The longest scheduling pass of the last 10 s.",
+                 loop.longest_pass_ms / 1000);
+    write_single(out, "overloaded", "1 while submissions are refused because the loop lags.",
+                 loop.overloaded);
+}
+
 static void write_nodes(struct exposition *out, const struct cluster *cluster,
                         const struct status_view *status)
 {
@@ -213,6 +224,7 @@ void route_metrics(struct request *request)
                  (double)request->api->started_ms / 1000);
     write_single(&out, "store_failing", "1 while the database cannot be written.",
                  store_failure(request->api->store) != NULL);
+    write_loop(&out, request->api->host.loop(request->api->host.context));
     write_nodes(&out, cluster, &status);
     write_load(&out, &status);
     write_totals(&out, &status.totals);

@@ -44,6 +44,7 @@ static const struct {
     [ERROR_INTERNAL] = {500, "internal"},
     [ERROR_NOT_SUPPORTED] = {501, "not_supported"},
     [ERROR_TOO_MANY_WAITING] = {503, "too_many_waiting"},
+    [ERROR_OVERLOADED] = {503, "overloaded"},
     [ERROR_STORE_UNAVAILABLE] = {503, "store_unavailable"},
     [ERROR_NODE_UNREACHABLE] = {503, "node_unreachable"},
     [ERROR_SHUTTING_DOWN] = {503, "shutting_down"},

@@ -147,6 +147,15 @@ static void render_totals(cJSON *parent, const struct totals_record *totals)
     render_number(object, "wasted_cpu_seconds", true, (double)totals->wasted_cpu_us / 1e6);
 }
 
+static void render_loop(cJSON *parent, struct loop_view loop)
+{
+    cJSON *object = cJSON_AddObjectToObject(parent, "loop");
+    render_number(object, "lag_ms", true, loop.lag_ms);
+    render_number(object, "pass_ms", true, loop.pass_ms);
+    render_number(object, "longest_pass_ms", true, loop.longest_pass_ms);
+    cJSON_AddBoolToObject(object, "overloaded", loop.overloaded);
+}
+
 void route_status(struct request *request)
 {
     const struct cluster *cluster = request->api->cluster;
@@ -165,6 +174,7 @@ void route_status(struct request *request)
     render_count(pending, "containers", status.pending_containers);
     render_resources(pending, "requested", names, &status.pending_requested);
     render_totals(body, &status.totals);
+    render_loop(body, request->api->host.loop(request->api->host.context));
     render_queues(body, cluster);
     render_nodes(body, cluster, 0, STATUS_NODES_MAX);
     reply_json(request, MHD_HTTP_OK, body);

@@ -128,10 +128,21 @@ static bool accept_job(struct request *request, struct job_request *job, struct 
     return true;
 }
 
+/* New work is what the allocator sheds, so that it still hears its nodes and finishes what it has. */
+static bool check_pace(struct request *request)
+{
+    struct loop_view loop = request->api->host.loop(request->api->host.context);
+    return !loop.overloaded ||
+           reply_error(
+               request, ERROR_OVERLOADED,
+               "the allocator is up to %.1f s behind and takes no jobs until it has caught up: try again",
+               loop.lag_ms / 1000);
+}
+
 static void decode_and_accept(struct request *request)
 {
     AUTO_JSON cJSON *body = NULL;
-    if (!request_json_body(request, &body))
+    if (!check_pace(request) || !request_json_body(request, &body))
         return;
     struct job_request job;
     struct err err;

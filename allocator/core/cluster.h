@@ -144,6 +144,8 @@ int cluster_configure(struct cluster *cluster, const struct cluster_config *conf
 void cluster_set_time(struct cluster *cluster, struct cluster_time now);
 /* Call every TICK_INTERVAL_MS. */
 void cluster_tick(struct cluster *cluster);
+/* The shell was too busy to listen for this long, which therefore counts toward no node's silence. */
+void cluster_excuse_silence(struct cluster *cluster, int64_t duration_ms);
 
 /* After a restart, in this order: totals, nodes, reservations that are RESERVATION_BOOKED, then each
  * unfinished job, by id, followed by its terms if it has any, its batches in index order and its pending and

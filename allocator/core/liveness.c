@@ -34,6 +34,7 @@ void node_heard(struct cluster *cluster, struct node *node)
     DL_APPEND(cluster->by_silence, node);
     node->written_off = false;
     node->heard_ms = cluster->now.monotonic_ms;
+    node->excused_ms = cluster->excused_ms;
     if (node->quiet) {
         node->quiet = false;
         node_gained_room(cluster, node);
@@ -132,6 +133,16 @@ void node_abandon(struct cluster *cluster, struct node *node, const char *why)
         write_off(cluster, node);
 }
 
+void cluster_excuse_silence(struct cluster *cluster, int64_t duration_ms)
+{
+    cluster->excused_ms += duration_ms;
+}
+
+static int64_t unexcused_silence_ms(const struct cluster *cluster, const struct node *node)
+{
+    return cluster->now.monotonic_ms - node->heard_ms - (cluster->excused_ms - node->excused_ms);
+}
+
 void nodes_check_silence(struct cluster *cluster)
 {
     int64_t now_ms = cluster->now.monotonic_ms;
@@ -158,7 +169,8 @@ void nodes_check_silence(struct cluster *cluster)
                 gather_release(cluster, node->gatherer);
             node_changed(cluster, node);
         }
-        if (now_ms - node->heard_ms <= timeout_ms || now_ms - cluster->awake_since_ms <= timeout_ms)
+        if (unexcused_silence_ms(cluster, node) <= timeout_ms ||
+            now_ms - cluster->awake_since_ms <= timeout_ms)
             continue;
         if (node->record.state != NODE_LOST)
             lose(cluster, node);

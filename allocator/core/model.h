@@ -51,6 +51,7 @@ struct node {
 
     uint64_t session;
     int64_t heard_ms;
+    int64_t excused_ms;    /* The cluster's, when it was heard. */
     bool reporting;        /* Its last report is fresh. */
     bool quiet;            /* Still connected, but silent for too long to be given work. */
     bool written_off;      /* Lost, and its containers have been requeued. */
@@ -301,6 +302,7 @@ struct cluster {
     ARRAY(struct node *) unsettled;
     int64_t recovering_until_ms; /* From a backup, at the earliest. */
     int64_t ticked_ms, awake_since_ms, cut_off_ms;
+    int64_t excused_ms;            /* All the time in which the shell did not listen. */
     int64_t reconnecting_until_ms; /* After a restart, nobody is demoted for room that is about to return. */
 
     struct queue root;

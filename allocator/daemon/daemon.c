@@ -9,6 +9,7 @@
 #include "allocator/config/config.h"
 #include "allocator/core/view.h"
 #include "allocator/daemon/agents.h"
+#include "allocator/daemon/pace.h"
 #include "allocator/daemon/state_folder.h"
 #include "allocator/store/samples.h"
 #include "proto/address.h"
@@ -27,6 +28,7 @@ struct daemon {
     struct agents agents;
     struct master_contact masters;
     struct retention retention;
+    struct pace pace;
     char tls_certificate[PATH_MAX], tls_key[PATH_MAX]; /* As they were at the start. */
     bool anonymous_read;
     bool core_changed; /* Or may have, since the API was last told. */
@@ -106,7 +108,9 @@ static void on_turn(uv_prepare_t *turn)
     if (daemon->phase == SERVING && cluster_wants_pass(daemon->cluster)) {
         changed = true;
         set_time(daemon);
+        uint64_t start_ns = uv_hrtime();
         cluster_schedule(daemon->cluster, PLACEMENTS_PER_PASS);
+        pace_note_pass(&daemon->pace, (int64_t)(uv_hrtime() - start_ns));
         if (cluster_wants_pass(daemon->cluster))
             request_turn(daemon);
     }
@@ -119,9 +123,17 @@ static void on_tick(uv_timer_t *tick)
 {
     struct daemon *daemon = tick->data;
     set_time(daemon);
+    int64_t link_lag_ms = link_server_take_lag_ms(daemon->agents.link);
+    cluster_excuse_silence(daemon->cluster, pace_tick(&daemon->pace, time_now().monotonic_ms, link_lag_ms));
     cluster_tick(daemon->cluster);
     store_prune(daemon->store, &daemon->retention, time_now());
     request_turn(daemon);
+}
+
+static struct loop_view view_loop(void *context)
+{
+    const struct daemon *daemon = context;
+    return pace_view(&daemon->pace);
 }
 
 static void configure_api(struct daemon *daemon, const struct allocator_config *config)
@@ -300,6 +312,7 @@ static int start_services(struct daemon *daemon, struct err *err)
                             .send = send_now,
                             .reload = reload,
                             .invitation = invitation,
+                            .loop = view_loop,
                             .replace_join_key = replace_join_key};
     daemon->masters.key = master_key_derive(daemon->folder.keys.identity.secret_key);
     daemon->agents = (struct agents){

@@ -16,7 +16,7 @@ ERROR = named("Error", record({"error": record({
         idempotency_conflict queue_stopped node_connected backup_failed no_master job_ended no_config
         reservation_over output_gone too_large no_node_fits bad_config too_many_jobs too_many_reservations
         internal not_supported too_many_waiting store_unavailable node_unreachable shutting_down plan_full
-        user_quota user_average_quota unknown_job not_retryable not_running no_input"""),
+        user_quota user_average_quota unknown_job not_retryable not_running no_input overloaded"""),
     "message summary? resource?": TEXT, "stage?": INTEGER, "needed? available?": NUMBER,
     "at? earliest?": nullable(TIME)})}))
 
@@ -54,6 +54,7 @@ QUEUE = named("Queue", record(QUEUE_SUMMARY, {
 STATUS = named("Status", record(LOAD, {
     "version": TEXT, "node_counts": record({"ready draining lost": INTEGER}), "silent_nodes": INTEGER,
     "pending": record({"containers": INTEGER, "requested": R}),
+    "loop": record({"lag_ms pass_ms longest_pass_ms": NUMBER, "overloaded": FLAG}),
     "totals": record({"promotions demotions evictions owners_killed": INTEGER,
                       "owner_last_killed_at": nullable(TIME),
                       "harvested_cpu_seconds wasted_cpu_seconds": NUMBER}),

@@ -69,6 +69,22 @@ static void test_a_silent_nodes_work_is_requeued_and_its_old_attempt_killed(void
     assert_place(world, next, "owns on n1");
 }
 
+static void test_time_in_which_nobody_listened_is_no_silence(void **state)
+{
+    struct world *world = *state;
+    cluster_excuse_silence(world->cluster, 60000); /* Before the node was heard, so it is of no help. */
+    come_back(world, "1", NULL, 0);
+    uint64_t job = SUBMIT(world, UNIT);
+    add_node(world, "n2", UNIT);
+    disconnect_node(world, "n1");
+    world_wait(world, TIMEOUT_MS);
+    cluster_excuse_silence(world->cluster, 5000);
+    world_wait(world, 5000);
+    assert_place(world, job, "owns on n1");
+    world_wait(world, 1000);
+    assert_place(world, job, "owns on n2");
+}
+
 static void test_nothing_is_requeued_while_most_nodes_are_silent(void **state)
 {
     struct world *world = *state;
@@ -127,6 +143,7 @@ int main(void)
         WORLD_TEST(test_what_happened_in_the_gap_is_taken_in),
         WORLD_TEST(test_a_launch_that_never_arrived_is_repeated_unless_the_node_may_have_forgotten_it),
         WORLD_TEST(test_a_silent_nodes_work_is_requeued_and_its_old_attempt_killed),
+        WORLD_TEST(test_time_in_which_nobody_listened_is_no_silence),
         WORLD_TEST(test_nothing_is_requeued_while_most_nodes_are_silent),
         WORLD_TEST(test_a_node_that_has_gone_quiet_gets_no_work),
         WORLD_TEST(test_a_name_belongs_to_its_key),

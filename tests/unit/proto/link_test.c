@@ -25,6 +25,7 @@ struct pair {
     int ups, downs, server_downs;
     uint64_t session;
     size_t argument_length;
+    unsigned reports, ms_per_report;
 };
 
 #define RUN_UNTIL(pair, condition)                                                            \
@@ -36,7 +37,10 @@ static void server_message(void *context, uint64_t session, const uint8_t key[KE
 {
     (void)key;
     assert_int_equal(message->kind, MESSAGE_REPORT);
-    ((struct pair *)context)->session = session;
+    struct pair *pair = context;
+    pair->session = session;
+    pair->reports++;
+    uv_sleep(pair->ms_per_report);
 }
 
 static void server_down(void *context, uint64_t session, const char *cause)
@@ -138,6 +142,22 @@ static void closing_flushes_and_the_agent_comes_back(void **state)
     finish(&pair);
 }
 
+static void a_backlog_shows_as_lag_until_it_is_read(void **state)
+{
+    (void)state;
+    struct pair pair = {0};
+    start(&pair, -1);
+    RUN_UNTIL(&pair, pair.reports == 1);
+    pair.ms_per_report = 2;
+    for (int i = 0; i < 128;
+         i++) /* Exactly one turn's worth, after which the socket does not wake the loop. */
+        link_client_send(pair.client, &(struct message){.kind = MESSAGE_REPORT});
+    RUN_UNTIL(&pair, pair.reports == 129);
+    assert_true(link_server_take_lag_ms(pair.server) >= 2);
+    assert_int_equal(link_server_take_lag_ms(pair.server), 0);
+    finish(&pair);
+}
+
 static bool both_sides_complained(FILE *log)
 {
     char text[2048] = "";
@@ -166,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(closing_flushes_and_the_agent_comes_back),
+        cmocka_unit_test(a_backlog_shows_as_lag_until_it_is_read),
         cmocka_unit_test(both_sides_name_a_wrong_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
