@@ -8,3 +8,6 @@ target_link_libraries(bench_closed_loop PRIVATE allocator_core sublet-replay_cod
 add_executable(bench_grower grower.c)
 target_link_libraries(bench_grower PRIVATE agent_host)
 add_executable(bench_floor floor.c)
+# Its own wire.c takes the place of proto's.
+add_executable(fleet_agents fleet_agents/main.c fleet_agents/host.c fleet_agents/wire.c)
+target_link_libraries(fleet_agents PRIVATE agent_core proto)
