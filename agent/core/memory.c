@@ -14,7 +14,7 @@ enum {
     NEAR_FUTURE_MS = 250,
     FAR_FUTURE_MS = 2000,
     SIZE_CLASSES = 8,
-    WATCH_MS_MIN = 8,
+    WATCH_MS_MIN = 4,
     WATCH_LIMITS_MS = 100, /* Without cgroups, where nothing else stops a container at its limit. */
 };
 
@@ -217,5 +217,8 @@ int64_t agent_memory_watch_ms(const struct agent *agent)
             distance = least(distance, on_node);
         wait_ms = least(wait_ms, distance / WATCHED_BYTES_PER_MS);
     }
-    return most(wait_ms, WATCH_MS_MIN + use.attempt_count / 4); /* Each one makes a sample dearer. */
+    /* Each attempt makes a sample dearer, and without cgroups so does every process of the host. */
+    bool has_cgroups = agent->node.isolation != ISOLATION_NONE;
+    return most(wait_ms, has_cgroups ? WATCH_MS_MIN + use.attempt_count / 16
+                                     : 2 * WATCH_MS_MIN + use.attempt_count / 4);
 }

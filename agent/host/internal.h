@@ -35,6 +35,8 @@ struct container {
     int64_t sampled_us;
     int64_t timed_us, timed_cpu_us; /* The clock, and its CPU time, when its threads were last read. */
     struct thread_times thread_times;
+    double wait_rate;           /* Between the last two readings of its threads. */
+    int64_t ran_us, weighed_us; /* When its CPU time was last seen to grow, and its memory was last read. */
     struct tree_usage tree;
     size_t class_cursor;   /* Which of its processes to check next. */
     int class_checks_owed; /* For an owner: a process forked during the promotion may have been missed. */

@@ -5,17 +5,36 @@
 
 enum { CLASS_CHECKS_PER_SAMPLE_MAX = 128 }; /* Of one container's processes; the next sample goes on. */
 enum { OWNER_TIMING_INTERVAL_US = 900 * 1000, OWNER_TIMING_CPU_US = 10 * 1000 };
+enum {
+    ASLEEP_AFTER_US = 200 * 1000, /* CPU time is counted at ticks, so a shorter pause means nothing. */
+    ASLEEP_WEIGHING_US = 5 * 1000 * 1000,
+    /* Reading processes is dear, so on a node with more than a few containers they take turns. */
+    FEW_CONTAINERS = 16,
+    TURN_US = 25 * 1000,
+    TURN_INTERVAL_US_MAX = 5 * 1000 * 1000,
+};
 
 static bool is_running(const struct container *container)
 {
     return container_is_live(container) && !container->clearing;
 }
 
-static bool read_cgroup(const struct cgroup *cgroup, int64_t *cpu_us, int64_t *memory_bytes)
+/* memory.stat is the dearest file, and a container that does not run cannot grow. It can shrink a little, as
+ * its dirty pages are written. */
+static bool read_cgroup(struct container *container, int64_t now_us, int64_t *cpu_us, int64_t *memory_bytes)
 {
+    const struct cgroup *cgroup = &container->record.cgroup;
     const struct cgroup_ops *ops = cgroup_ops(cgroup);
-    return ops->cpu_used(cgroup->directory[CONTROLLER_CPUACCT], cpu_us) &&
-           ops->memory_used(cgroup->directory[CONTROLLER_MEMORY], memory_bytes);
+    if (!ops->cpu_used(cgroup->directory[CONTROLLER_CPUACCT], cpu_us))
+        return false;
+    if (*cpu_us != container->sample.cpu_us)
+        container->ran_us = now_us;
+    *memory_bytes = container->sample.memory_bytes;
+    if (container->weighed_us - container->ran_us > ASLEEP_AFTER_US && container->sample.measured &&
+        now_us - container->weighed_us < ASLEEP_WEIGHING_US && container->shown.stop_reason == END_NONE)
+        return true;
+    container->weighed_us = now_us;
+    return ops->memory_used(cgroup->directory[CONTROLLER_MEMORY], memory_bytes);
 }
 
 static bool read_tree(struct container *container, const process_list *all, pid_list *pids, int64_t *cpu_us,
@@ -44,13 +63,14 @@ static bool read_tree(struct container *container, const process_list *all, pid_
     return true;
 }
 
-static void measure(struct host *host, struct container *container, const process_list *all, pid_list *pids)
+static void measure(struct host *host, struct container *container, const process_list *all, pid_list *pids,
+                    int64_t now_us)
 {
     struct host_container_sample *sample = &container->sample;
     int64_t cpu_us;
     int64_t memory_bytes;
     sample->measured = container->record.cgroup.version
-                           ? read_cgroup(&container->record.cgroup, &cpu_us, &memory_bytes)
+                           ? read_cgroup(container, now_us, &cpu_us, &memory_bytes)
                            : !container->clearing && read_tree(container, all, pids, &cpu_us, &memory_bytes);
     if (!sample->measured)
         return;
@@ -63,7 +83,7 @@ static void measure(struct host *host, struct container *container, const proces
 
 /* The kernel reports a wait when it is over, which for a starved borrower may be minutes later. So a thread
  * that is runnable, in a container that has not run since the last look, counts as waiting all that time. */
-static void count_wait(struct container *container, const pid_list *pids, int64_t elapsed_us)
+static void time_threads(struct container *container, const pid_list *pids, int64_t elapsed_us)
 {
     struct thread_times before = container->thread_times;
     struct thread_times now = container->thread_times = process_thread_times("/proc", pids);
@@ -72,7 +92,8 @@ static void count_wait(struct container *container, const pid_list *pids, int64_
         waited_us = elapsed_us;
     const struct host_launch *launch = &container->shown.launch;
     int64_t cpus = launch->borrower ? 1 : (launch->request.cpu_milli + 999) / 1000;
-    container->sample.cpu_wait_us += MAX(0, MIN(waited_us, cpus * elapsed_us));
+    waited_us = MAX(0, MIN(waited_us, cpus * elapsed_us));
+    container->wait_rate = elapsed_us > 0 ? (double)waited_us / (double)elapsed_us : 0;
 }
 
 static void check_class(const struct host *host, struct container *container, const pid_list *pids)
@@ -88,10 +109,18 @@ static void check_class(const struct host *host, struct container *container, co
         container->class_checks_owed--;
 }
 
-/* Reading threads is dear, so an owner's are read about once a second, and not while it idles. */
-static bool owner_is_due(const struct container *container, int64_t now_us)
+static int64_t turn_interval_us(const struct host *host)
 {
-    return now_us - container->timed_us >= OWNER_TIMING_INTERVAL_US &&
+    return MIN(((int64_t)HASH_COUNT(host->containers) - FEW_CONTAINERS) * TURN_US, TURN_INTERVAL_US_MAX);
+}
+
+/* An owner's threads are read about once a second at most, and not while it idles. */
+static bool is_due(const struct host *host, const struct container *container, int64_t now_us)
+{
+    int64_t since_us = now_us - container->timed_us;
+    if (container->shown.launch.borrower)
+        return since_us >= turn_interval_us(host);
+    return since_us >= MAX(OWNER_TIMING_INTERVAL_US, turn_interval_us(host)) &&
            container->sample.cpu_us - container->timed_cpu_us >= OWNER_TIMING_CPU_US;
 }
 
@@ -99,17 +128,25 @@ static void look_at_processes(const struct host *host, struct container *contain
                               int64_t now_us)
 {
     bool borrower = container->shown.launch.borrower;
-    bool timed = borrower || owner_is_due(container, now_us);
-    bool checked = borrower || container->class_checks_owed > 0;
+    bool timed = is_due(host, container, now_us);
+    bool checked = (borrower && timed) || container->class_checks_owed > 0;
+    int64_t elapsed_us = container->sampled_us ? now_us - container->sampled_us : 0;
     container->sampled_us = now_us;
-    if (!is_running(container) || (!timed && !checked))
+    if (!is_running(container))
         return;
-    cgroup_list(&container->record.cgroup, pids);
+    if (timed || checked)
+        cgroup_list(&container->record.cgroup, pids);
+    int64_t untimed_us = container->timed_us ? now_us - container->timed_us : 0;
     if (timed) {
-        count_wait(container, pids, container->timed_us ? now_us - container->timed_us : 0);
+        time_threads(container, pids, untimed_us);
         container->timed_us = now_us;
         container->timed_cpu_us = container->sample.cpu_us;
     }
+    /* Between its turns a borrower is taken to wait as it did, since starving is judged in every short
+     * window. */
+    if (borrower || timed)
+        container->sample.cpu_wait_us +=
+            (int64_t)(container->wait_rate * (double)(borrower ? elapsed_us : untimed_us));
     if (checked)
         check_class(host, container, pids);
 }
@@ -148,7 +185,7 @@ int host_sample(struct host *host, struct host_sample *sample, struct err *err)
     ARRAY(pid_list) members = {0};
     for (struct container *container = host->containers; container; container = container->hh.next)
         if (container_is_live(container))
-            measure(host, container, &all, ARRAY_ADD(&members));
+            measure(host, container, &all, ARRAY_ADD(&members), sample->time_us);
     ARRAY_FREE(&all);
 
     /* The slower work comes second, so that the figures above are of one instant. */

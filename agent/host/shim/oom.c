@@ -11,7 +11,9 @@ enum {
     /* v1 notifies before it kills, and not at all when it is the machine that is short. */
     ALERT_US = 250 * 1000,
     ALERT_CHECK_US = 2 * 1000,
-    QUIET_CHECK_US = 1000 * 1000,
+    QUIET_CHECK_US = 5 * 1000 * 1000, /* Every shim of the node wakes this often. */
+    BLIND_CHECK_US =
+        1000 * 1000, /* Without cgroups, where only the time of a kill ties it to the container. */
     UNSETTLED_US_MAX = 10 * 1000 * 1000,
     DYING_US_MAX = 3 * 1000 * 1000,
     POOL_FILLED_PERCENT = 97,
@@ -25,10 +27,15 @@ static int64_t count_kills(const struct cgroup *cgroup)
     return field_or_zero(text, "oom_kill");
 }
 
+static int64_t quiet_us(const struct cgroup *cgroup)
+{
+    return cgroup->version ? QUIET_CHECK_US : BLIND_CHECK_US;
+}
+
 int oom_open(struct oom *oom, const struct record *record, struct err *err)
 {
     const struct cgroup *cgroup = &record->cgroup;
-    *oom = (struct oom){.record = record, .watch.fd = -1, .check_at_us = monotonic_us() + QUIET_CHECK_US};
+    *oom = (struct oom){.record = record, .watch.fd = -1, .check_at_us = monotonic_us() + quiet_us(cgroup)};
     if (cgroup->version)
         return cgroup_ops(cgroup)->open_oom_watch(cgroup, &oom->watch, err);
     oom->kills = count_kills(cgroup);
@@ -58,7 +65,7 @@ static void look(struct oom *oom)
     }
     if (news && cgroup->version == 1)
         oom->alert_until_us = now_us + ALERT_US;
-    oom->check_at_us = now_us + (now_us < oom->alert_until_us ? ALERT_CHECK_US : QUIET_CHECK_US);
+    oom->check_at_us = now_us + (now_us < oom->alert_until_us ? ALERT_CHECK_US : quiet_us(cgroup));
 }
 
 bool oom_check(struct oom *oom, bool notified)
