@@ -113,6 +113,10 @@ static void write_load(struct exposition *out, const struct status_view *status)
     write_sample(out, borrowers, (double)load->opportunistic.containers);
     write_single(out, "pending_containers", "Containers that wait to start.",
                  (double)status->pending_containers);
+    write_single(out, "waiting_owners", "Owners that wait for CPU that they booked.",
+                 (double)load->waiting_owners);
+    write_single(out, "awaited_cpu_cores", "The booked CPU that owners wait for.",
+                 (double)load->awaited_cpu_milli / MILLI_PER_CPU);
 }
 
 static void write_totals(struct exposition *out, const struct totals_record *totals)
@@ -121,6 +125,8 @@ static void write_totals(struct exposition *out, const struct totals_record *tot
     write_single(out, "promotions_total", "Borrowers that became owners.", (double)totals->promotions);
     write_single(out, "demotions_total", "Owners that became borrowers.", (double)totals->demotions);
     write_single(out, "evictions_total", "Borrowers that were evicted.", (double)totals->evictions);
+    write_single(out, "killed_owners_total", "Owners that the kernel killed for memory within their request.",
+                 (double)totals->owners_killed);
     write_single(out, "harvested_cpu_seconds_total", "The CPU time that borrowers have used.",
                  (double)totals->harvested_cpu_us / 1e6);
     write_single(out, "wasted_cpu_seconds_total", "The CPU time of attempts that were evicted.",

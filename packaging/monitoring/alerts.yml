@@ -16,6 +16,19 @@ groups:
         annotations:
           summary: The allocator cannot write its database, and refuses new jobs.
           description: Its log names the cause. Check the disk of its state folder.
+      - alert: SubletOwnerKilled
+        expr: increase(sublet_killed_owners_total[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The kernel killed an owner that was within its memory request.
+          description: "`sublet events` names the node. Look there for memory that Sublet did not hand out."
+      - alert: SubletOwnersShortOfCPU
+        expr: sublet_waiting_owners > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Owners that wait for CPU that they booked: {{ $value }}."
+          description: "`sublet top` lists their nodes first. Look there for load that Sublet did not start."
       - alert: SubletNodesLost
         expr: sublet_nodes{state="lost"} > 0
         for: 5m

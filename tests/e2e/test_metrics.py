@@ -110,9 +110,12 @@ def test_each_alert_fires_on_its_fault_alone(tmp_path):
                'sublet_nodes{state="lost"}': "0x60", 'sublet_nodes{state="ready"}': "20x60",
                'sublet_drained_nodes{cause="admin"}': "2x60", "sublet_at_risk_reservations": "0x60",
                "sublet_harvested_cpu_seconds_total": "0+100x60", "sublet_evictions_total": "0+1x60",
-               "sublet_wasted_cpu_seconds_total": "0+10x60"}
+               "sublet_wasted_cpu_seconds_total": "0+10x60", "sublet_killed_owners_total": "3x60",
+               "sublet_waiting_owners": "0x55 1x5"}
     faults = {"SubletAllocatorDown": {'up{job="sublet"}': "0x60"},
               "SubletStoreFailing": {"sublet_store_failing": "1x60"},
+              "SubletOwnerKilled": {"sublet_killed_owners_total": "3x50 4x10"},
+              "SubletOwnersShortOfCPU": {"sublet_waiting_owners": "1x60"},
               "SubletNodesLost": {'sublet_nodes{state="lost"}': "1x60"},
               "SubletNodesSick": {'sublet_drained_nodes{cause="health_check"}': "1x60"},
               "SubletNodesUnderPressure": {"sublet_pressured_nodes": "3x60"},
