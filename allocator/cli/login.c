@@ -76,13 +76,14 @@ static int log_in(struct invocation *call, struct err *err)
     int rc = saved_login_read(&login, err);
     if (rc == -ENOTSUP || !*login.path)
         return rc;
-    if ((rc = choose_endpoint(call, &login.endpoint, err)) < 0 || (rc = verify(&login, err)) < 0 ||
-        (rc = saved_login_write(&login, err)) < 0)
+    if ((rc = choose_endpoint(call, &login.endpoint, err)) < 0)
+        return rc;
+    if (!login.endpoint.tls) /* Before the token is read, while Ctrl-C still keeps it secret. */
+        note("without https://, the token and your jobs cross the network in the clear");
+    if ((rc = verify(&login, err)) < 0 || (rc = saved_login_write(&login, err)) < 0)
         return rc;
     AUTO_FREE char *text = xasprintf("logged in to %s; saved in %s", login.endpoint.url, login.path);
     print_result(call, &login, text);
-    if (!login.endpoint.tls)
-        note("without https://, the token and your jobs cross the network in the clear");
     if (call->client.given_url || call->client.token)
         note("%s comes before this login while it is set",
              call->client.token ? "SUBLET_TOKEN" : "SUBLET_URL");

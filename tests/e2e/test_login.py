@@ -3,6 +3,7 @@ import http.server
 import json
 import os
 import pty
+import subprocess
 import termios
 import threading
 
@@ -10,6 +11,7 @@ import pytest
 
 from harness import PATIENCE_S, wait_for
 from test_access import make_certificate
+from test_cli import read_until
 
 ELSEWHERE = {"SUBLET_URL": None, "SUBLET_TOKEN": None}
 
@@ -37,6 +39,12 @@ def test_a_login_is_verified_saved_used_and_forgotten(cluster):
     assert sublet(cluster, "token", "revoke", 1).returncode == 0
     assert "'sublet login' again" in sublet(cluster, "token", "list").stderr
     assert sublet(cluster, "logout").returncode == 0 and not saved(cluster).exists()
+
+
+def test_the_warning_about_plain_http_comes_before_the_token_is_read(cluster):
+    login = cluster.spawn_cli("login", cluster.url, env=ELSEWHERE, stdin=subprocess.PIPE)
+    assert "in the clear" in read_until(login.stderr, "\n")
+    assert "logged in" in login.communicate(cluster.token, timeout=PATIENCE_S)[0]
 
 
 def test_the_saved_token_goes_nowhere_else(cluster):
