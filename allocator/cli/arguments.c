@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <strings.h>
 
 #include "allocator/cli/suggest.h"
 #include "shared/text.h"
@@ -44,7 +45,7 @@ static const struct flag *flag_with_code(const struct flag_set *set, int code)
 }
 
 /* getopt leaves the code of a misused flag in optopt, the letter of an unknown one, or else 0. */
-static int refuse_flag(const struct flag_set *set, const char *word, struct err *err)
+static int refuse_flag(const struct flag_set *set, char *const *argv, struct err *err)
 {
     const struct flag *misused = flag_with_code(set, optopt);
     if (misused && misused->value)
@@ -52,6 +53,11 @@ static int refuse_flag(const struct flag_set *set, const char *word, struct err 
                        misused->value);
     if (misused)
         return err_set(err, -EINVAL, "--%s takes no value", misused->name);
+    /* getopt has not left a word that it stopped in the middle of. */
+    const char *cluster = argv[optind], *word = argv[optind - 1];
+    for (size_t i = 0; optopt && cluster && *cluster == '-' && i < set->count; i++)
+        if (strcmp(cluster + 1, set->flags[i]->name) == 0 && strchr(cluster, optopt))
+            return err_set(err, -EINVAL, "unknown option '%s'; did you mean '-%s'?", cluster, cluster);
     if (optopt)
         return err_set(err, -EINVAL, "unknown option '-%c'", optopt);
     AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(word + 2, "="), word + 2);
@@ -78,7 +84,7 @@ static int take_flags(struct invocation *call, struct err *err)
     for (int code; (code = getopt_long(argc, argv, set.letters, set.options, NULL)) != -1;) {
         const struct flag *flag = flag_with_code(&set, code);
         if (!flag)
-            return refuse_flag(&set, argv[optind - 1], err);
+            return refuse_flag(&set, argv, err);
         ARRAY_PUSH(&call->flags, ((struct given_flag){flag, optarg}));
     }
     call->operands = argv + optind;
@@ -90,6 +96,35 @@ bool command_in_group(const struct subcommand *command, const char *group)
 {
     size_t length = strlen(group);
     return strncmp(command->name, group, length) == 0 && command->name[length] == ' ';
+}
+
+/* What those who come from Slurm or a shell may type, or the second word of a command alone. */
+static const char *command_known_as(const char *word)
+{
+    static const char *const others[][2] = {
+        {"sbatch", "submit"},
+        {"srun", "run"},
+        {"squeue", "jobs"},
+        {"scancel", "cancel"},
+        {"sinfo", "nodes"},
+        {"sacct", "report"},
+        {"seff", "report"},
+        {"scontrol", "update"},
+        {"requeue", "retry"},
+        {"ls", "jobs"},
+        {"ps", "jobs"},
+        {"list", "jobs"},
+        {"kill", "cancel"},
+        {"stop", "cancel"},
+        {"rm", "cancel"},
+        {"drain", "node drain"},
+        {"resume", "node resume"},
+        {"import-yarn", "config import-yarn"},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (strcmp(word, others[i][0]) == 0)
+            return others[i][1];
+    return NULL;
 }
 
 static int take_command_word(struct invocation *call, struct err *err)
@@ -115,8 +150,9 @@ static int take_command_word(struct invocation *call, struct err *err)
         if ((*command)->summary)
             suggestion_consider(&suggestion, (*command)->name);
     }
-    if (suggestion.best)
-        return err_set(err, -EINVAL, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+    const char *meant = command_known_as(name) ? command_known_as(name) : suggestion.best;
+    if (meant)
+        return err_set(err, -EINVAL, "unknown command '%s'; did you mean '%s'?", name, meant);
     return err_set(err, -EINVAL, "unknown command '%s'", name);
 }
 
@@ -174,6 +210,21 @@ int flag_integer(const struct invocation *call, const char *name, int64_t least,
     if (text && integer_parse(text, least, most, value, err) < 0)
         return err_wrap(err, -EINVAL, "--%s", name);
     return 0;
+}
+
+int word_choose(const char *word, const char *const *choices, struct err *err)
+{
+    struct suggestion suggestion = {.typed = word};
+    char all[ERR_MESSAGE_MAX] = "";
+    for (int i = 0; choices[i]; i++) {
+        if (strcasecmp(word, choices[i]) == 0)
+            return i;
+        suggestion_consider(&suggestion, choices[i]);
+        text_append(all, sizeof all, "%s%s", i == 0 ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+    }
+    if (suggestion.best)
+        return err_set(err, -EINVAL, "unknown value '%s'; did you mean '%s'?", word, suggestion.best);
+    return err_set(err, -EINVAL, "'%s' is not %s", word, all);
 }
 
 int id_check(const char *id, const char *what, struct err *err)

@@ -15,6 +15,9 @@ const char *flag_value(const struct invocation *call, const char *name);
 int flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most, int64_t *value,
                  struct err *err);
 
+/* The place of `word`, in any letter case, in a list that ends with NULL. */
+int word_choose(const char *word, const char *const *choices, struct err *err);
+
 /* Ids go into request paths, so they are checked first. `what` is "job" or "token". */
 int id_check(const char *id, const char *what, struct err *err);
 int operands_check_ids(const struct invocation *call, const char *what, struct err *err);

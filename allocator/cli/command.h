@@ -65,6 +65,8 @@ extern const struct subcommand up_command, demo_command, demo_work_command, run_
     events_command, why_command, queues_command, headroom_command, reserve_command, reservations_command,
     containers_add_command, containers_release_command, reload_command, config_check_command, replay_command,
     token_create_command, token_list_command, token_revoke_command;
+extern const struct subcommand retry_command, hold_command, release_command, update_command, signal_command,
+    top_command, report_command;
 extern const struct subcommand config_import_yarn_command;
 extern const struct subcommand node_drain_command, node_resume_command, node_remove_command, backup_command;
 extern const struct subcommand join_key_replace_command;

@@ -3,13 +3,17 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
 
+#include "allocator/cli/width.h"
 #include "shared/array.h"
 #include "shared/text.h"
 #include "shared/units.h"
+
+enum { COMMAND_TITLE_WIDTH = 43 };
 
 bool has_finished(const cJSON *item)
 {
@@ -19,6 +23,14 @@ bool has_finished(const cJSON *item)
 bool has_master(const cJSON *job)
 {
     return cJSON_IsTrue(field(job, "master"));
+}
+
+const char *describe_state(const cJSON *job)
+{
+    if (!has_finished(job) && cJSON_IsTrue(field(job, "cancelling")))
+        return "stopping";
+    return field_is(job, "state", "pending") && cJSON_IsTrue(field(job, "held")) ? "held"
+                                                                                 : field_text(job, "state");
 }
 
 struct description describe_container(const cJSON *job, int64_t index)
@@ -37,6 +49,7 @@ struct description describe_end(const cJSON *ended)
         const char *reason, *words;
     } endings[] = {
         {"out_of_memory", "ran out of memory"},
+        {"time_limit", "reached its time limit"},
         {"launch_failed", "could not start"},
         {"evicted", "was evicted"},
         {"cancelled", "was cancelled"},
@@ -106,6 +119,13 @@ char *describe_command(const cJSON *job)
     return text;
 }
 
+char *describe_title(const cJSON *job)
+{
+    AUTO_FREE char *title =
+        *field_text(job, "name") ? xstrdup(field_text(job, "name")) : describe_command(job);
+    return text_cut(title, *field_text(job, "name") ? INT_MAX : COMMAND_TITLE_WIDTH);
+}
+
 char *describe_list(const cJSON *strings, const char *separator)
 {
     char *text = xstrdup("");
@@ -130,6 +150,11 @@ struct description describe_run_time(const cJSON *item)
     double ms = fmin(fmax(0, end - field_number(item, "started_at")) * 1000, (double)DURATION_MS_MAX);
     text_copy(out.text, sizeof out.text, duration_text(llround(ms)).text);
     return out;
+}
+
+struct amount_text describe_seconds(const cJSON *item, const char *path)
+{
+    return duration_text(field_scaled(item, path, 1000));
 }
 
 struct description describe_count(int64_t count, const char *noun)

@@ -29,7 +29,7 @@ static void add_level(struct table *table, const cJSON *queue)
 static void print_tree(const cJSON *queues)
 {
     struct table table;
-    table_start(&table, "QUEUE|GUARANTEE|MAXIMUM|ALLOCATED|BORROWED|>LEVEL|>JOBS|>WAITING|");
+    table_start(&table, "QUEUE|GUARANTEE|?MAXIMUM|ALLOCATED|BORROWED|>LEVEL|>JOBS|>WAITING|");
     const cJSON *queue;
     cJSON_ArrayForEach (queue, queues) {
         table_text(&table, field_text(queue, "name"));

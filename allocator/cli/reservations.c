@@ -90,7 +90,7 @@ static int draw(struct invocation *call, const cJSON *reservations, struct err *
 static void print_table(const cJSON *reservations)
 {
     struct table table;
-    table_start(&table, ">ID|USER|STATE|BEGINS|>LASTS|>EVERY|PEAK|NAME");
+    table_start(&table, ">ID|?USER|STATE|BEGINS|>LASTS|>EVERY|?PEAK|~NAME");
     const cJSON *reservation;
     cJSON_ArrayForEach (reservation, reservations) {
         int64_t start_s = field_integer(reservation, "start");

@@ -4,51 +4,14 @@
 
 #include "allocator/cli/arguments.h"
 #include "allocator/cli/describe.h"
+#include "allocator/cli/http.h"
+#include "allocator/cli/job_facts.h"
+#include "allocator/cli/job_filter.h"
 #include "allocator/cli/table.h"
 #include "shared/text.h"
 #include "shared/units.h"
 
 enum { CONTAINER_ROWS_DEFAULT = 50 };
-
-static void add_fact(struct table *table, const char *label, const char *text)
-{
-    if (!*text)
-        return;
-    table_text(table, label);
-    table_text(table, text);
-}
-
-static void print_job(const cJSON *job)
-{
-    struct table table;
-    table_start(&table, "|");
-    add_fact(&table, "Job", field_text(job, "id"));
-    add_fact(&table, "Name", field_text(job, "name"));
-    table_text(&table, "State");
-    table_word(&table, cJSON_IsTrue(field(job, "cancelling")) && !has_finished(job)
-                           ? "stopping"
-                           : field_text(job, "state"));
-    add_fact(&table, field_integer(job, "counts.pending") > 0 ? "Waiting" : "Not promoted",
-             field_text(job, "waiting.message"));
-    add_fact(&table, "User", field_text(job, "user"));
-    add_fact(&table, "Queue", field_text(job, "queue"));
-    add_fact(&table, "Reservation", field_text(job, "reservation"));
-    table_text(&table, "Class");
-    table_cell(&table, "%s, priority %" PRId64 "%s", field_text(job, "class"), field_integer(job, "priority"),
-               cJSON_IsFalse(field(job, "requeue")) ? ", never requeued" : "");
-    add_fact(&table, "Containers", describe_counts(job).text);
-    add_fact(&table, "Master", has_master(job) ? "container 0" : "");
-    add_fact(&table, has_master(job) ? "Master asks" : "Each asks", field_resources(job, "resources").text);
-    AUTO_FREE char *labels = describe_list(field(job, "require"), ", ");
-    add_fact(&table, "Requires", labels);
-    AUTO_FREE char *command = describe_command(job);
-    add_fact(&table, "Command", command);
-    add_fact(&table, "Directory", field_text(job, "cwd"));
-    add_fact(&table, "Submitted", field_time(job, "submitted_at").text);
-    add_fact(&table, "Started", field_time(job, "started_at").text);
-    add_fact(&table, "Finished", field_time(job, "finished_at").text);
-    table_finish(&table, stdout);
-}
 
 static struct description describe_use(const cJSON *item)
 {
@@ -88,34 +51,80 @@ static void add_attempt(struct table *table, const cJSON *item)
     table_cell(table, "%s", describe_remarks(item).text);
 }
 
-static void add_container(struct table *table, const cJSON *container)
+static void add_identity(struct table *table, const cJSON *container, bool with_item)
 {
     table_text(table, field_id(container, "index").text);
+    if (with_item)
+        table_text(table, field_text(container, "item"));
+}
+
+static void add_container(struct table *table, const cJSON *container, bool with_item)
+{
+    add_identity(table, container, with_item);
     table_word(table, field_text(container, "state"));
     add_attempt(table, container);
 }
 
-static void print_containers(const cJSON *job, const cJSON *only)
+static void print_containers(const cJSON *list, const cJSON *only)
 {
+    const cJSON *items = only ? field(only, "attempts") : field(list, "containers");
+    bool with_item = field_is_set(only ? only : cJSON_GetArrayItem(items, 0), "item");
+    AUTO_FREE char *headings =
+        xasprintf(">INDEX|%sSTATE|?>ATTEMPT|?CLASS|NODE|?>PID|>TIME|?USED|*", with_item ? "~ITEM|" : "");
     struct table table;
-    table_start(&table, ">INDEX|STATE|>ATTEMPT|CLASS|NODE|>PID|>TIME|USED|");
-    const cJSON *items = only ? field(only, "attempts") : field(job, "containers");
+    table_start(&table, headings);
     const cJSON *item;
     cJSON_ArrayForEach (item, items) {
         if (!only) {
-            add_container(&table, item);
+            add_container(&table, item, with_item);
         } else if (field_integer(item, "attempt") < field_integer(only, "attempt")) {
-            table_text(&table, field_id(only, "index").text);
+            add_identity(&table, only, with_item);
             table_word(&table, "requeued");
             add_attempt(&table, item);
         }
     }
     if (only)
-        add_container(&table, only);
+        add_container(&table, only, with_item);
     table_finish(&table, stdout);
-    if (!only && field_is_set(job, "next"))
-        note("these are the first %d containers; --all shows them all, and --index any one",
+    if (!only && field_is_set(list, "next"))
+        note("these are the first %d containers; --all shows them all, --state some, and --index any one",
              CONTAINER_ROWS_DEFAULT);
+}
+
+static int print_script(const struct invocation *call, const cJSON *job, struct err *err)
+{
+    if (!field_is_set(job, "script"))
+        return err_set(err, -ENOENT,
+                       field(job, "command") ? "job %s runs a command, not a script"
+                                             : "only its user and admins may see what job %s runs",
+                       call->operands[0]);
+    const char *script = field_text(job, "script");
+    if (!is_terminal(stdout)) {
+        fputs(script, stdout);
+        return STATUS_OK;
+    }
+    AUTO_FREE char *copy = xstrdup(script);
+    for (char *tab = copy; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    for (char *rest = copy; rest && *rest;)
+        print_line(stdout, STYLE_PLAIN, "%s", strsep(&rest, "\n"));
+    return STATUS_OK;
+}
+
+/* Puts those in one state in the place of the job's containers. */
+static int keep_state(struct client *client, const char *job_path, const char *state, int64_t most,
+                      cJSON *job, struct err *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/containers", job_path);
+    http_query_add(&path, "state", state);
+    AUTO_JSON cJSON *kept = NULL;
+    int rc = client_list(client, path, "containers", most, &kept, err);
+    static const char *const keys[] = {"containers", "next"};
+    for (size_t i = 0; rc == 0 && i < COUNT_OF(keys); i++) {
+        cJSON_DeleteItemFromObjectCaseSensitive(job, keys[i]);
+        cJSON_AddItemToObject(job, keys[i], cJSON_DetachItemFromObjectCaseSensitive(kept, keys[i]));
+    }
+    return rc;
 }
 
 static int show(struct invocation *call, struct err *err)
@@ -124,13 +133,26 @@ static int show(struct invocation *call, struct err *err)
     if (operands_check_ids(call, "job", err) < 0 ||
         flag_integer(call, "index", 0, UINT32_MAX, &index, err) < 0)
         return -EINVAL;
-    bool indexed = flag_given(call, "index");
-    int64_t most = indexed ? 1 : call->json || flag_given(call, "all") ? INT64_MAX : CONTAINER_ROWS_DEFAULT;
+    bool indexed = flag_given(call, "index"), sifted = flag_given(call, "state"),
+         script = flag_given(call, "script");
+    int state = sifted ? word_choose(flag_value(call, "state"), job_states, err) : 0;
+    if (state < 0)
+        return err_wrap(err, state, "--state");
+    if (indexed + sifted + script > 1)
+        return err_set(err, -EINVAL, "give only one of --index, --state and --script");
+    int64_t most = call->json || flag_given(call, "all") ? INT64_MAX : CONTAINER_ROWS_DEFAULT;
     AUTO_FREE char *path = xasprintf("/v1/jobs/%s", call->operands[0]);
     AUTO_JSON cJSON *job = NULL;
     AUTO_JSON cJSON *container = NULL;
-    int rc = client_list(&call->client, path, "containers", most, &job, err);
-    if (rc == 0 && (indexed || (!call->json && field_integer(job, "count") == 1))) {
+    int rc =
+        client_list(&call->client, path, "containers", indexed || sifted || script ? 1 : most, &job, err);
+    if (rc == 0 && script && !call->json)
+        return print_script(call, job, err);
+    if (rc == 0 && sifted) {
+        rc = keep_state(&call->client, path, job_states[state], most, job, err);
+    } else if (rc == 0 && (indexed || (!call->json && field_integer(job, "count") == 1))) {
+        if (!indexed)
+            index = field_integer(field(job, "containers")->child, "index");
         AUTO_FREE char *container_path = xasprintf("%s/containers/%" PRId64, path, index);
         rc = client_get(&call->client, container_path, &container, err);
     }
@@ -139,7 +161,7 @@ static int show(struct invocation *call, struct err *err)
     if (call->json) {
         json_print(indexed ? container : job);
     } else {
-        print_job(job);
+        job_facts_print(job);
         putchar('\n');
         print_containers(job, container);
     }
@@ -153,6 +175,8 @@ const struct subcommand show_command = {
     .flags =
         (const struct flag[]){
             {"index", 'i', "N", "Only this container, with its earlier attempts"},
+            {"state", 0, "STATE", "Only the containers in this state, such as failed"},
+            {"script", 0, NULL, "Print the job's script, as it was submitted"},
             {"all", 'a', NULL, "Every container (default: the first 50, and all with --json)"},
             {0},
         },

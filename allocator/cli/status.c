@@ -13,7 +13,9 @@
 #define FULL_BAR "############"
 #define EMPTY_BAR "............"
 
-static void add_share(struct table *table, int64_t part, int64_t whole, enum style style)
+enum { FORECASTS_FOR_A_RATE = 100 }; /* With fewer, one miss alone is above the default risk. */
+
+void status_add_share(struct table *table, int64_t part, int64_t whole, enum style style)
 {
     const int width = (int)strlen(FULL_BAR);
     double share = whole > 0 ? fmax(0, (double)part / (double)whole) : 0;
@@ -47,16 +49,16 @@ void status_print_load(FILE *out, const cJSON *status)
     };
     struct usage capacity = field_usage(status, "capacity");
     struct table table;
-    table_start(&table, "|>CPUS||>|>MEMORY||>");
+    table_start(&table, "|>CPUS|?|>|>MEMORY|?|>");
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct usage usage = field_usage(status, rows[i].path);
         if (!rows[i].always && usage.cpu_milli == 0 && usage.memory_bytes == 0)
             continue;
         table_text(&table, rows[i].label);
         table_text(&table, rounded_cpus(usage.cpu_milli).text);
-        add_share(&table, usage.cpu_milli, capacity.cpu_milli, rows[i].style);
+        status_add_share(&table, usage.cpu_milli, capacity.cpu_milli, rows[i].style);
         table_cell(&table, "  %s", size_text(usage.memory_bytes).text);
-        add_share(&table, usage.memory_bytes, capacity.memory_bytes, rows[i].style);
+        status_add_share(&table, usage.memory_bytes, capacity.memory_bytes, rows[i].style);
     }
     table_finish(&table, out);
 }
@@ -102,6 +104,11 @@ static void print_summary(const cJSON *status)
                describe_count(field_integer(status, "opportunistic.containers"), "borrower").text,
                field_number(status, "oversubscription.cpus"),
                field_number(status, "oversubscription.memory"));
+    if (field_integer(status, "waiting_owners.containers") > 0) {
+        table_text(&table, "Short of CPU");
+        table_text(&table, describe_count(field_integer(status, "waiting_owners.containers"), "owner").text);
+        table_style(&table, STYLE_BAD);
+    }
     int64_t pending = field_integer(status, "pending.containers");
     table_text(&table, "Waiting");
     if (pending > 0)
@@ -119,19 +126,19 @@ static void print_summary(const cJSON *status)
     table_finish(&table, stdout);
 }
 
-static void print_node_counts(const cJSON *status)
+struct description status_node_counts(const cJSON *status)
 {
-    char line[256];
-    text_format(line, sizeof line, "%s ready",
+    struct description out;
+    text_format(out.text, sizeof out.text, "%s ready",
                 describe_count(field_integer(status, "node_counts.ready"), "node").text);
     static const char *const others[][2] = {{"node_counts.draining", "draining"},
                                             {"silent_nodes", "not connected"},
                                             {"node_counts.lost", "lost"}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (field_integer(status, others[i][0]) > 0)
-            text_append(line, sizeof line, ", %" PRId64 " %s", field_integer(status, others[i][0]),
+            text_append(out.text, sizeof out.text, ", %" PRId64 " %s", field_integer(status, others[i][0]),
                         others[i][1]);
-    print_line(stdout, STYLE_BOLD, "%s", line);
+    return out;
 }
 
 static int show_status(struct invocation *call, struct err *err)
@@ -144,7 +151,7 @@ static int show_status(struct invocation *call, struct err *err)
         json_print(status);
         return STATUS_OK;
     }
-    print_node_counts(status);
+    print_line(stdout, STYLE_BOLD, "%s", status_node_counts(status).text);
     putchar('\n');
     status_print_load(stdout, status);
     putchar('\n');
@@ -200,6 +207,16 @@ static void add_rate(struct table *table, const cJSON *node, const char *path)
         table_text(table, "");
 }
 
+/* A miss is judged at once and a hit only after its hour, so the first forecasts give a count and no rate. */
+static void add_miss_rate(struct table *table, const cJSON *node, const char *rate, const char *forecasts)
+{
+    int64_t judged = field_integer(node, forecasts);
+    if (judged > 0 && judged < FORECASTS_FOR_A_RATE)
+        table_cell(table, "%.0f of %" PRId64, field_number(node, rate) * (double)judged, judged);
+    else
+        add_rate(table, node, rate);
+}
+
 static void print_predictions(const cJSON *nodes)
 {
     struct table table;
@@ -210,9 +227,9 @@ static void print_predictions(const cJSON *nodes)
         table_text(&table, field_text(node, "name"));
         add_rate(&table, node, "risk");
         table_text(&table, rounded_cpus(peak.cpu_milli).text);
-        add_rate(&table, node, "miss_rate.cpus");
+        add_miss_rate(&table, node, "miss_rate.cpus", "forecasts.cpus");
         table_text(&table, size_text(peak.memory_bytes).text);
-        add_rate(&table, node, "miss_rate.memory");
+        add_miss_rate(&table, node, "miss_rate.memory", "forecasts.memory");
     }
     table_finish(&table, stdout);
 }
@@ -230,7 +247,8 @@ static int list_nodes(struct invocation *call, struct err *err)
         note("no node has joined yet");
     } else {
         struct table table;
-        table_start(&table, "NODE|STATE|>CPUS|>BOOKED|>USED|>LENT|>MEMORY|>BOOKED|>USED|>LENT|ISOLATION|");
+        table_start(&table,
+                    "NODE|STATE|>CPUS|>BOOKED|?>USED|?>LENT|>MEMORY|>BOOKED|?>USED|?>LENT|?ISOLATION|*");
         const cJSON *node;
         cJSON_ArrayForEach (node, nodes)
             add_node(&table, node);

@@ -1,24 +1,35 @@
-/* Aligned columns, measured in terminal cells rather than bytes. */
+/* Aligned columns that fit the terminal. */
 #include "allocator/cli/table.h"
 
-#include <locale.h>
 #include <sys/param.h>
-#include <wchar.h>
 
-enum { GAP = 2 };
+#include "allocator/cli/width.h"
+
+#define MARKS ">~*?"
+
+enum {
+    GAP = 2,
+    READABLE_WIDTH = 14, /* Optional columns go before another is narrowed below this. */
+    NARROWEST = 4,
+};
 
 void table_start(struct table *table, const char *headings)
 {
     *table = (struct table){0};
-    bool titled = headings[strspn(headings, "|>")] != '\0';
+    bool titled = headings[strspn(headings, "|" MARKS)] != '\0';
     AUTO_FREE char *copy = xstrdup(headings);
     for (char *rest = copy; rest;) {
         const char *heading = strsep(&rest, "|");
-        bool right = *heading == '>';
+        size_t marks = strspn(heading, MARKS);
         INVARIANT(table->column_count < TABLE_COLUMNS_MAX);
-        table->right_aligned[table->column_count++] = right;
+        table->columns[table->column_count++] = (struct column){
+            .right_aligned = memchr(heading, '>', marks),
+            .cut = memchr(heading, '~', marks),
+            .wrapped = memchr(heading, '*', marks),
+            .optional = memchr(heading, '?', marks),
+        };
         if (titled)
-            ARRAY_PUSH(&table->cells, ((struct cell){xstrdup(heading + right), STYLE_BOLD}));
+            ARRAY_PUSH(&table->cells, ((struct cell){xstrdup(heading + marks), STYLE_BOLD}));
     }
 }
 
@@ -46,44 +57,96 @@ void table_word(struct table *table, const char *word)
     table_style(table, style_of(word));
 }
 
-static int display_width(const char *text)
+/* A column of no width is left out, with its gap. */
+static int total_width(const struct table *table, const int *widths)
 {
-    size_t length = strlen(text);
-    AUTO_FREE wchar_t *wide = xcalloc(length + 1, sizeof *wide);
-    mbstowcs(wide, text, length);
-    int width = wcswidth(wide, length);
-    return width < 0 ? (int)wcslen(wide) : width;
+    int total = -GAP;
+    for (size_t i = 0; i < table->column_count; i++)
+        total += widths[i] > 0 ? widths[i] + GAP : 0;
+    return total;
+}
+
+/* Takes from the widest column that is above its floor, until the table fits. */
+static void narrow(const struct table *table, int *widths, const int *floors, int limit)
+{
+    for (int excess = total_width(table, widths) - limit; excess > 0; excess--) {
+        int *widest = NULL;
+        for (size_t i = 0; i < table->column_count; i++)
+            if (widths[i] > floors[i] && (!widest || widths[i] > *widest))
+                widest = &widths[i];
+        if (!widest)
+            return;
+        --*widest;
+    }
+}
+
+static void fit(const struct table *table, int *widths, int limit)
+{
+    int readable[TABLE_COLUMNS_MAX] = {0}, least[TABLE_COLUMNS_MAX] = {0};
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        readable[i] = column->cut || column->wrapped ? MIN(widths[i], READABLE_WIDTH) : widths[i];
+        least[i] = column->right_aligned ? widths[i] : NARROWEST;
+    }
+    for (size_t i = table->column_count; i > 0 && total_width(table, readable) > limit; i--)
+        if (table->columns[i - 1].optional)
+            widths[i - 1] = readable[i - 1] = 0;
+    narrow(table, widths, readable, limit);
+    narrow(table, widths, least, limit);
+}
+
+static char *take_piece(const struct column *column, const char **rest, int width)
+{
+    if (!column->cut)
+        return text_take_line(rest, width);
+    char *piece = text_cut(*rest, width);
+    *rest = "";
+    return piece;
 }
 
 static void print_row(const struct table *table, const struct cell *row, const int *widths, FILE *out)
 {
-    int blanks = 0; /* Written only before text, so that no line ends in them. */
-    for (size_t column = 0; column < table->column_count; column++) {
-        int padding = widths[column] - display_width(row[column].text);
-        bool right = table->right_aligned[column];
-        blanks += right ? padding : 0;
-        if (*row[column].text) {
-            fprintf(out, "%*s", blanks, "");
-            styled_put(out, row[column].style, row[column].text);
-            blanks = 0;
+    const char *rest[TABLE_COLUMNS_MAX];
+    for (size_t i = 0; i < table->column_count; i++)
+        rest[i] = row[i].text;
+    for (bool more = true; more; fputc('\n', out)) {
+        more = false;
+        int blanks = 0; /* Written only before text, so that no line ends in them. */
+        for (size_t i = 0; i < table->column_count; i++) {
+            if (widths[i] == 0)
+                continue;
+            AUTO_FREE char *piece = take_piece(&table->columns[i], &rest[i], widths[i]);
+            more |= *rest[i] != '\0';
+            int padding = widths[i] - text_width(piece);
+            bool right = table->columns[i].right_aligned;
+            blanks += right ? padding : 0;
+            if (*piece) {
+                fprintf(out, "%*s", blanks, "");
+                styled_put(out, row[i].style, piece);
+                blanks = 0;
+            }
+            blanks += GAP + (right ? 0 : padding);
         }
-        blanks += GAP + (right ? 0 : padding);
     }
-    fputc('\n', out);
 }
 
-void table_finish(struct table *table, FILE *out)
+void table_finish_within(struct table *table, int width, FILE *out)
 {
     INVARIANT(table->column_count > 0 && table->cells.count % table->column_count == 0);
-    setlocale(LC_CTYPE, "C.UTF-8");
     int widths[TABLE_COLUMNS_MAX] = {0};
     for (size_t i = 0; i < table->cells.count; i++) {
-        int width = display_width(table->cells.items[i].text);
-        widths[i % table->column_count] = MAX(widths[i % table->column_count], width);
+        int needed = text_width(table->cells.items[i].text);
+        widths[i % table->column_count] = MAX(widths[i % table->column_count], needed);
     }
+    fit(table, widths, width);
     for (size_t first = 0; first < table->cells.count; first += table->column_count)
         print_row(table, &table->cells.items[first], widths, out);
     ARRAY_FOREACH (cell, &table->cells)
         free(cell->text);
     ARRAY_FREE(&table->cells);
+}
+
+void table_finish(struct table *table, FILE *out)
+{
+    table_finish_within(table, output_width(out), out);
 }

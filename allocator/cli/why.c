@@ -8,12 +8,11 @@
 static void print_reason(const cJSON *reason)
 {
     putchar('\n');
-    styled_put(stdout, STYLE_WAITING, "* ");
-    print_line(stdout, STYLE_PLAIN, "%s (%s)", field_text(reason, "message"), field_text(reason, "code"));
+    print_wrapped(stdout, 2, "* %s (%s)", field_text(reason, "message"), field_text(reason, "code"));
     if (field_is_set(reason, "needed"))
-        print_line(stdout, STYLE_PLAIN, "  Needed: %s. Available: %s.",
-                   field_resources(reason, "needed").text, field_resources(reason, "available").text);
-    print_line(stdout, STYLE_PLAIN, "  %s", field_text(reason, "remedy"));
+        print_wrapped(stdout, 2, "  Needed: %s. Available: %s.", field_resources(reason, "needed").text,
+                      field_resources(reason, "available").text);
+    print_wrapped(stdout, 2, "  %s", field_text(reason, "remedy"));
 }
 
 static void print_answer(const cJSON *answer)
@@ -35,6 +34,19 @@ static void print_answer(const cJSON *answer)
         print_reason(reason);
 }
 
+/* Whoever waited for a job that never started asks why, too. */
+static int print_cause(struct invocation *call, struct err *err)
+{
+    AUTO_FREE char *path = xasprintf("/v1/jobs/%s?limit=1", call->operands[0]);
+    AUTO_JSON cJSON *job = NULL;
+    int rc = client_get(&call->client, path, &job, err);
+    if (rc == 0 && field_is_set(job, "reason")) {
+        putchar('\n');
+        print_wrapped(stdout, 2, "* %s (%s)", field_text(job, "message"), field_text(job, "reason"));
+    }
+    return rc;
+}
+
 static int why(struct invocation *call, struct err *err)
 {
     if (operands_check_ids(call, "job", err) < 0)
@@ -42,9 +54,10 @@ static int why(struct invocation *call, struct err *err)
     AUTO_FREE char *path = xasprintf("/v1/jobs/%s/why", call->operands[0]);
     AUTO_JSON cJSON *answer = NULL;
     int rc = client_get(&call->client, path, &answer, err);
-    if (rc == 0)
-        (call->json ? json_print : print_answer)(answer);
-    return rc;
+    if (rc < 0)
+        return rc;
+    (call->json ? json_print : print_answer)(answer);
+    return !call->json && field_is(answer, "state", "cancelled") ? print_cause(call, err) : STATUS_OK;
 }
 
 const struct subcommand why_command = {

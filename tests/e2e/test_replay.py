@@ -163,7 +163,8 @@ def test_a_miss_is_reported_and_survives_a_restart(cluster):
     wait_for(lambda: trace.exists() and int(trace.read_text().split(",")[-1]) > 0, "the owner to be recorded")
     process.ask("grow 400")
     wait_for(lambda: cluster.node()["miss_rate"]["memory"] == 1, "the miss to be reported")
-    assert "100.00%" in cluster.cli("nodes").stdout
+    shown = cluster.cli("nodes").stdout
+    assert shown.endswith(" 1 of 1\n") and "100.00%" not in shown
     wait_for(lambda: int(trace.read_text().split(",")[-1]) >= 400 << 20, "the growth to be recorded")
     agent.stop()
     cluster.allocator.stop()
