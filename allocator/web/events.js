@@ -10,7 +10,8 @@ const PER_PAGE = 50;
 /** @param {ClusterEvent} event */
 function subject({job, index, node}) {
     return [
-        job && h("a", {href: linkTo("jobs", job, {index: index || ""})}, `Job ${job}`, index !== null && `.${index}`),
+        job && h("a", {href: linkTo("jobs", job, {index: index === null ? "" : index})},
+            `Job ${job}`, index !== null && `.${index}`),
         job && node && " on ",
         node && link("nodes", node),
     ];

@@ -23,7 +23,7 @@ export function plural(count, noun) {
 
 /** @param {number} part @param {number} total */
 export function percent(part, total) {
-    return total > 0 ? `${whole.format(100 * part / total)}%` : "–";
+    return `${whole.format(total > 0 ? 100 * part / total : 0)}%`;
 }
 
 /** @param {Measured} kind @param {number} amount @returns {{size: number, name: string}} The unit that suits it. */
@@ -51,7 +51,7 @@ export function resources(vector) {
         return "None";
     const countables = Object.entries(vector)
         .filter(([name, count]) => count > 0 && name !== "cpus" && name !== "memory_mib")
-        .map(([name, count]) => `${number(count)} ${name}`);
+        .map(([name, count]) => `${number(count)}\u00a0${name}`);
     return [amount("cpus", vector.cpus), amount("memory_mib", vector.memory_mib), ...countables].join(", ");
 }
 

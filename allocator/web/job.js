@@ -2,18 +2,24 @@
 import {get, heldToken, request, sentenceOf} from "./api.js";
 import {h, patch} from "./dom.js";
 import {eventFeed} from "./events.js";
-import {amount, amountOf, duration, moment, resources, words} from "./format.js";
+import {amount, amountOf, duration, moment, number, resources, words} from "./format.js";
 import {containerCounts, jobBadge} from "./jobs.js";
 import {logCard} from "./logs.js";
-import {badge, card, labelled, link, meter, note, pager, table} from "./parts.js";
+import {badge, card, choices, empty, labelled, link, meter, note, pager, table} from "./parts.js";
 import {linkWith} from "./place.js";
 
 const CONTAINERS_PER_PAGE = 20;
 const LATEST_EVENTS = 15;
+const STATES = {"": "All", running: "Running", failed: "Failed"};
 
 /** @param {string} word @returns {string} As a shell would need it. */
 function quoted(word) {
     return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`;
+}
+
+/** @param {string} view @param {string[]} names */
+function links(view, names) {
+    return names.length > 0 && names.map((name, i) => [i > 0 && ", ", link(view, name)]);
 }
 
 /** @param {Job} job */
@@ -25,13 +31,28 @@ function facts(job) {
         Class: words(job.class),
         "Each asks for": resources(job.resources),
         Containers: containerCounts(job),
+        Array: job.array,
+        "At most at once": job.max_parallel && number(job.max_parallel),
+        "After success of": links("jobs", job.after),
+        "After end of": links("jobs", job.after_any),
+        "After failure of": links("jobs", job.after_failure),
+        "Only on": links("nodes", job.nodes),
+        "Never on": links("nodes", job.exclude),
+        "Time limit": job.time_limit_s && duration(job.time_limit_s),
+        Retries: job.retries > 0 && number(job.retries),
+        "Output file": job.output || null,
         Submitted: moment(job.submitted_at),
         Finished: job.finished_at && moment(job.finished_at),
-    }), job.command && h("pre", {}, job.command.map(quoted).join(" ")));
+        "CPU time": job.cpu_seconds !== null && duration(job.cpu_seconds),
+        "Peak memory": job.peak_memory_mib !== null && amount("memory_mib", job.peak_memory_mib),
+    }), job.script && h("pre", {tabindex: 0}, job.script),
+    job.command && job.command.length > 0 && h("pre", {}, job.command.map(quoted).join(" ")));
 }
 
-/** @param {Reason[]} reasons */
-function why(reasons) {
+/** @param {Job} job @param {Reason[]} reasons */
+function why(job, reasons) {
+    if (job.message)
+        return card("Why it was cancelled", null, h("div", {class: "reason"}, h("p", {}, job.message)));
     return reasons.length > 0 && card("Why it waits", null, reasons.map(reason =>
         h("div", {class: "reason"}, h("p", {}, reason.message), note(reason.remedy))));
 }
@@ -55,19 +76,22 @@ function use(job, container, kind) {
     return [amountOf(kind, used, asked), meter(asked, {[`${role(container)}s`]: used})];
 }
 
-/** @param {Job} job @param {number} chosen */
-function containers(job, chosen) {
-    return card("Containers", note("Use against request. Of those that ended: mean CPU, peak memory."),
-        table(job.containers, container => container.index, [
-            ["Index", "", ({index}) => h("a",
-                {class: "pick", href: linkWith({index, attempt: ""}), "aria-current": index === chosen && "true"}, index)],
+/** @param {Job} job @param {ContainerPage} page @param {number} chosen */
+function containers(job, page, chosen) {
+    return card("Containers",
+        [note("Use against request. Of those that ended: mean CPU, peak memory."),
+            job.count > 1 && choices("state", STATES)],
+        page.containers.length === 0 ? empty("None.") : table(page.containers, ({index}) => index, [
+            ["Index", "", ({index, item}) => [h("a",
+                {class: "pick", href: linkWith({index, attempt: ""}), "aria-current": index === chosen && "true"}, index),
+            item && h("bdi", {class: "item", title: item}, item)]],
             ["State", "", container => badge(container.state === "running" ? role(container) : container.state)],
             ["Node", "wide-only", ({node}) => node ? link("nodes", node) : "–"],
             ["CPU", "gauge", container => use(job, container, "cpus")],
             ["Memory", "gauge", container => use(job, container, "memory_mib")],
             ["Starts", "number wide-only", ({attempt}) => attempt],
             ["Evictions", "number wide-only", ({evictions}) => evictions],
-        ]), pager(job.next, "First", "More"));
+        ]), pager(page.next, "First", "More"));
 }
 
 /** @param {Attempt} attempt */
@@ -121,9 +145,10 @@ export function jobView(id) {
         element: h("div", {class: "stack"}, h("div", {class: "bar"}, title, state, cancel), complaint, details,
             logs.element, history),
         async load(query) {
-            const index = Number(query.index) || 0;
-            /** @type {Job} */
-            const job = await get(`jobs/${id}`, {limit: CONTAINERS_PER_PAGE, after: query.after});
+            const paging = {limit: CONTAINERS_PER_PAGE, after: query.after, state: query.state};
+            /** @type {[Job, ContainerPage]} */
+            const [job, page] = await Promise.all([get(`jobs/${id}`, {limit: 1}), get(`jobs/${id}/containers`, paging)]);
+            const index = query.index ? Number(query.index) : (page.containers[0] || job.containers[0]).index;
             /** @type {[Container, {reasons: Reason[]}, {events: ClusterEvent[]}]} */
             const [container, {reasons}, {events}] = await Promise.all([get(`jobs/${id}/containers/${index}`),
                 get(`jobs/${id}/why`), get("events", {job: id, order: "newest", limit: LATEST_EVENTS})]);
@@ -131,7 +156,7 @@ export function jobView(id) {
                 patch(title, `Job ${id} `, h("bdi", {class: "muted"}, job.name));
                 patch(state, jobBadge(job));
                 cancel.hidden = !heldToken() || job.finished_at !== null || job.cancelling;
-                patch(details, facts(job), why(reasons), containers(job, index), attempts(container));
+                patch(details, facts(job), why(job, reasons), containers(job, page, index), attempts(container));
                 logs.follow(job, index, Number(query.attempt) || container.attempt);
                 patch(history, events.length > 0 && card("Latest events", null, eventFeed(events)));
             };

@@ -10,7 +10,8 @@ const STATES = {"": "All", running: "Running", pending: "Pending", succeeded: "S
 
 /** @param {Job} job */
 export function jobBadge(job) {
-    return badge(job.cancelling && job.finished_at === null ? "cancelling" : job.state);
+    const held = job.held && job.state === "pending";
+    return badge(job.cancelling && job.finished_at === null ? "cancelling" : held ? "on_hold" : job.state);
 }
 
 /** @param {Job} job @returns {string} Such as "2 owners, 1 waiting". */
@@ -29,7 +30,7 @@ export function containerCounts({counts}) {
 function list(jobs) {
     return table(jobs, job => job.id, [
         ["Job", "prose", job =>
-            link("jobs", job.id, [h("span", {class: "muted"}, job.id), " ", h("bdi", {}, job.name || "Unnamed")])],
+            link("jobs", job.id, [h("span", {class: "id"}, job.id), " ", h("bdi", {}, job.name || "Unnamed")])],
         ["State", "", jobBadge],
         ["Containers", "prose wide-only", containerCounts],
         ["User", "wide-only", job => job.user],

@@ -5,6 +5,7 @@ import {linkTo} from "./place.js";
 
 const PITCH_MIN = 4;
 const PITCH_MAX = 28;
+const TROUBLE_SIDE_MIN = 7; // A smaller cell is lost among thousands.
 /** @type {Record<string, string>} */
 const CONDITION_COLOURS =
     {draining: "warn-fill", pressure: "warn-fill", owners_waiting: "bad", silent: "text", lost: "text"};
@@ -29,20 +30,21 @@ function paint(canvas, nodes, shade, height) {
 
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
     /** @param {string} tone @param {(node: MapNode) => number} strength */
-    const layer = (tone, strength) => {
+    const layer = (tone, strength, size = side) => {
+        const overlap = Math.floor((size - side) / 2);
         pen.fillStyle = colour(tone);
         nodes.forEach((node, i) => {
             const alpha = Math.min(1, strength(node));
             if (alpha > 0) {
                 pen.globalAlpha = alpha;
-                pen.fillRect(i % columns * pitch, Math.floor(i / columns) * pitch, side, side);
+                pen.fillRect(i % columns * pitch - overlap, Math.floor(i / columns) * pitch - overlap, size, size);
             }
         });
     };
     layer("idle", () => 1);
     layer(shade.tone, node => shade.of(node) / 100);
     for (const [condition, tone] of Object.entries(CONDITION_COLOURS))
-        layer(tone, node => Number(node.condition === condition));
+        layer(tone, node => Number(node.condition === condition), Math.max(side, TROUBLE_SIDE_MIN * devicePixelRatio));
     return {pitch, columns};
 }
 

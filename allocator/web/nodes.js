@@ -1,13 +1,14 @@
 // The views of all nodes, and of one.
 import {get} from "./api.js";
 import {h, patch} from "./dom.js";
-import {amount, duration, number, plural, resources} from "./format.js";
+import {amount, duration, number, plural, resources, words} from "./format.js";
 import {loadNodes, nodeMap, nodeMeter, SHADES} from "./node_map.js";
 import {badge, card, choices, labelled, link, note, searchBox, table, titleBar} from "./parts.js";
 import {loadCard} from "./summary.js";
 
 const TILES_MAX = 64;
 const ROWS_MAX = 25;
+const FORECASTS_FOR_A_RATE = 100;
 const WORST_FIRST = ["owners_waiting", "lost", "silent", "draining", "pressure"];
 
 /** @param {MapNode[]} nodes */
@@ -46,7 +47,8 @@ export function nodesView() {
                 patch(heading,
                     h("h2", {}, nodes.length < all.length && `${number(nodes.length)} of `, plural(all.length, "node")),
                     many && choices("shade", shadeLabels));
-                map.draw(nodes, query.shade, all.length ? "No node matches." : undefined);
+                map.draw(nodes, query.shade, all.length === 0 ? undefined
+                    : text ? "No node matches." : "No node is in trouble.");
                 patch(troubles, many && troubleCard(nodes));
             };
         },
@@ -54,9 +56,12 @@ export function nodesView() {
     };
 }
 
-/** @param {number | null} share Of the node's forecasts. */
-function missRate(share) {
-    return share === null ? "Not known yet" : `${number(100 * share)}%`;
+/** A miss is judged at once and a hit only after its hour, so the first forecasts give a count and no rate.
+ * @param {ClusterNode} node @param {"cpus" | "memory"} kind */
+function missRate(node, kind) {
+    const [share, judged] = [node.miss_rate[kind], node.forecasts[kind]];
+    return share === null ? "Not known yet"
+        : judged < FORECASTS_FOR_A_RATE ? `${Math.round(share * judged)} of ${judged} so far` : `${number(100 * share)}%`;
 }
 
 /** @param {ClusterNode} node */
@@ -72,9 +77,9 @@ function nodeFacts(node) {
         "Could lend now": node.pressure ? "Nothing: under pressure" : resources(node.lendable),
         "Held for waiting jobs": resources(node.held),
         "Used outside Sublet": resources(node.outside_used),
-        "Miss rate, CPU": missRate(node.miss_rate.cpus),
-        "Miss rate, memory": missRate(node.miss_rate.memory),
-        Lending: node.lend,
+        "Miss rate, CPU": missRate(node, "cpus"),
+        "Miss rate, memory": missRate(node, "memory"),
+        Lending: words(node.lend),
         Isolation: node.isolation,
         Labels: node.labels.join(", ") || "–",
         "Last heard": `${duration(node.silent_seconds)} ago`,

@@ -10,9 +10,9 @@ const TONES = {
     running: "owners", owner: "owners", promoted: "owners", booked: "owners", ready: "owners",
     borrower: "borrowers",
     pending: "warn", cancelling: "warn", demoted: "warn", requeued: "warn", stopped: "warn", pressure: "warn",
-    draining: "warn", node_drained: "warn",
+    on_hold: "warn", draining: "warn", node_drained: "warn",
     failed: "bad", evicted: "bad", out_of_memory: "bad", lost: "bad", silent: "bad", node_lost: "bad",
-    at_risk: "bad", owners_waiting: "bad",
+    time_limit: "bad", launch_failed: "bad", at_risk: "bad", owners_waiting: "bad",
 };
 
 /** @param {string} code A state, or a kind of event. */

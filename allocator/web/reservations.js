@@ -53,7 +53,7 @@ function drawTimeline(box, reservations, span) {
 /** @param {Reservation[]} reservations */
 function list(reservations) {
     return table(reservations, ({id}) => id, [
-        ["Reservation", "prose", ({id, name}) => [h("span", {class: "muted"}, id), " ", name]],
+        ["Reservation", "prose", ({id, name}) => [h("span", {class: "id"}, id), " ", name]],
         ["State", "", ({state, at_risk: atRisk}) => badge(atRisk ? "at_risk" : state)],
         ["User", "wide-only", ({user}) => user],
         ["Queue", "wide-only", ({queue}) => link("queues", queue)],

@@ -28,14 +28,15 @@ export function loadCard(title, kind, load) {
 }
 
 /** @param {Status} status */
-export function gainCard({totals, opportunistic}) {
+export function gainCard({totals, opportunistic, watch}) {
     const gained = Math.max(0, totals.harvested_cpu_seconds - totals.wasted_cpu_seconds);
     return card("Lending gains", note(plural(opportunistic.containers, "borrower")),
         labelled("figures", {
             "CPU time": duration(gained), Promoted: brief(totals.promotions), Evicted: brief(totals.evictions),
         }),
         note(totals.wasted_cpu_seconds > 0 ? `After ${duration(totals.wasted_cpu_seconds)} lost to evictions.`
-            : "No work was lost to evictions."));
+            : "No work was lost to evictions.",
+        watch && ` ${plural(watch.nodes, "watching node")} could have lent ${duration(watch.harvestable_cpu_seconds)}.`));
 }
 
 /** @param {Status} status @param {number} now */

@@ -24,6 +24,7 @@ interface Load extends Record<"capacity" | "lendable" | "held" | "outside_used",
 interface Status extends Load {
     node_counts: Record<"ready" | "draining" | "lost", number>;
     silent_nodes: number;
+    watch: {nodes: number; harvestable_cpu_seconds: number} | null;
     pending: {containers: number};
     totals: Record<"promotions" | "evictions" | "owners_killed" | `${"harvested" | "wasted"}_cpu_seconds`, number> &
         {owner_last_killed_at: number | null};
@@ -39,6 +40,7 @@ interface ClusterNode extends Load, Record<"state" | "version" | "isolation" | "
     labels: string[];
     predicted_peak: Resources;
     miss_rate: Record<"cpus" | "memory", number | null>;
+    forecasts: Record<"cpus" | "memory", number>;
     drain: {reason: string | null} | null;
 }
 
@@ -79,12 +81,18 @@ interface Container extends Attempt {
     index: number;
     state: string;
     evictions: number;
+    item: string | null;
     used: Resources;
     attempts: Attempt[];
 }
 
 interface Job extends Record<"id" | "user" | "queue" | "state" | "class", string>,
-    Record<"name" | "reservation" | "next", string | null> {
+    Record<"name" | "reservation" | "next" | "array" | "message", string | null>,
+    Record<"max_parallel" | "time_limit_s" | "cpu_seconds" | "peak_memory_mib", number | null>,
+    Record<"after" | "after_any" | "after_failure" | "nodes" | "exclude", string[]> {
+    count: number;
+    retries: number;
+    held: boolean;
     cancelling: boolean;
     master: boolean;
     resources: Resources;
@@ -92,8 +100,12 @@ interface Job extends Record<"id" | "user" | "queue" | "state" | "class", string
     submitted_at: number;
     finished_at: number | null;
     command?: string[];
+    script?: string | null;
+    output?: string | null;
     containers: Container[];
 }
+
+interface ContainerPage { containers: Container[]; next: string | null }
 
 interface Reason { message: string; remedy: string }
 

@@ -9,6 +9,7 @@ import pytest
 from harness import reservations, wait_for
 from harness.browser import Browser, obstacle
 from harness.queues import error_of
+from test_metrics import scrape
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -135,6 +136,20 @@ def test_a_job_is_found_by_keyboard_and_a_token_shows_its_logs_and_cancels_it(cl
     assert MARKUP not in page.texts("main")[0]
 
 
+def test_a_sweep_that_has_no_container_0_shows_its_failures_and_what_it_cancelled(cluster, page):
+    cluster.add_agent()
+    sweep = cluster.submit(["sh", "-c", "test $SUBLET_INDEX != 7"], array="3-9:2", time_limit_s=600)
+    after = cluster.submit(["true"], after=[sweep.id])
+    page.open(cluster.url, f"jobs/{sweep.id}")
+    page.wait_text("3 succeeded, 1 failed")
+    page.wait_text("Attempts of container 3")
+    page.wait_text("Time limit 10 min")
+    page.find(".choices a[href$=failed]").click()
+    page.wait_text("Attempts of container 7")
+    page.open(cluster.url, f"jobs/{after.id}")
+    page.wait_text(after.wait()["message"][1:], ".reason")
+
+
 def test_it_says_when_the_allocator_is_away_and_when_it_wants_a_token(cluster, page):
     page.open(cluster.url)
     page.wait_text("No node has joined yet")
@@ -174,6 +189,9 @@ def test_an_owner_that_is_kept_waiting_shows_as_suffering(cluster, page):
     page.wait_text("Owners waiting", ".tile")
     waiting = cluster.status()["waiting_owners"]
     assert waiting["containers"] == 1 and 0.4 < waiting["cpus"] <= 4
+    samples = scrape(cluster)
+    assert samples["waiting_owners"] == 1 and 0.4 < samples["awaited_cpu_cores"] <= 4
+    assert "(1 short of CPU)" in cluster.cli("top").stdout
     os.kill(process.pid, signal.SIGKILL)
     wait_for(lambda: cluster.status()["waiting_owners"] == {"containers": 0, "cpus": 0}, "the alarm to end")
 
