@@ -425,6 +425,13 @@ static int serve(struct daemon *daemon, struct err *err)
     return 0;
 }
 
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
 int agent_daemon_run(const struct agent_settings *settings, int argc, char **argv, struct err *err)
 {
     struct daemon daemon = {.argc = argc, .argv = argv, .settings = *settings};
@@ -435,6 +442,8 @@ int agent_daemon_run(const struct agent_settings *settings, int argc, char **arg
     rc = serve(&daemon, err);
     agent_destroy(daemon.core);
     host_close(daemon.host);
+    uv_walk(&daemon.loop, close_handle, NULL); /* Those of a start that failed half way. */
+    uv_run(&daemon.loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon.loop);
     return rc;
 }

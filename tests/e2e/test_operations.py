@@ -146,7 +146,9 @@ def test_history_goes_by_count_and_by_age(bare_cluster):
     assert cluster.request("POST", "/v1/jobs", **keyed).json["id"] == "8"
 
 
-def test_both_daemons_stay_flat_under_short_jobs():
+def test_both_daemons_stay_flat_under_short_jobs(programs):
+    if b"__asan_init" in (programs.bin / "sublet-agent").read_bytes():
+        pytest.skip("AddressSanitizer holds on to freed memory")
     done = subprocess.run(["./delegated", SOURCE / "tests/long/soak", "400"], cwd=SOURCE / "tests/e2e",
                           capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
