@@ -10,6 +10,7 @@
 #include "allocator/cli/submission.h"
 
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\xC2\xA0" /* Comes with text that is pasted from a web page. */
 
 enum { MARK_LENGTH = sizeof "#SUBLET" - 1, DIRECTIVE_WORDS_MAX = 1000 };
 
@@ -30,7 +31,8 @@ static bool has_mark(const char *line, const char *mark)
     const char *rest = line + MARK_LENGTH;
     size_t blanks = strspn(rest, BLANKS);
     /* In lower case it may be the first word of a remark. */
-    return rest[blanks] == '-' || (blanks > 0 && strncmp(line, mark, MARK_LENGTH) == 0);
+    bool ends = blanks > 0 || strncmp(rest, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0;
+    return rest[blanks] == '-' || (ends && strncmp(line, mark, MARK_LENGTH) == 0);
 }
 
 static enum line_kind kind_of(const char *line)
@@ -57,6 +59,8 @@ static int take_word(const char **cursor, char *word, struct err *err)
     char quote = '\0';
     const char *in = *cursor;
     for (; *in && (quote || !strchr(BLANKS, *in)); in++) {
+        if (!quote && strncmp(in, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0)
+            return err_set(err, -EINVAL, "it has a no-break space: type a plain one in its place");
         if (*in == quote)
             quote = '\0';
         else if (!quote && (*in == '"' || *in == '\''))

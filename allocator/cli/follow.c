@@ -194,6 +194,8 @@ static void announce_wait(struct follower *follower)
     if (!field_is(follower_container(follower), "state", "pending") || !*code ||
         strcmp(code, follower->waiting_code) == 0)
         return;
+    if (*follower->waiting_code && strcmp(code, "starting") == 0) /* The start itself is announced next. */
+        return;
     text_copy(follower->waiting_code, sizeof follower->waiting_code, code);
     note("%s is waiting: %s", container_name(follower).text, field_text(follower->job, "waiting.message"));
 }

@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "allocator/cli/directives.h"
+#include "shared/text.h"
 
-enum { SCRIPT_BYTES_MAX = 512 << 10 };
+enum { SCRIPT_BYTES_MAX = 1 << 20 };
 
 static bool is_named_like_a_script(const char *path)
 {
@@ -43,8 +44,11 @@ int script_load(const struct invocation *call, struct text_file *script, struct 
         text_file_free(script);
         return 0;
     }
-    if (rc < 0)
-        return err_wrap(err, -EINVAL, "the script %s (for a command on the node, put -- before it)", path);
+    if (rc < 0) {
+        if (!command)
+            text_append(err->message, sizeof err->message, " (for a command on the node, put -- before it)");
+        return err_wrap(err, -EINVAL, "the script %s", path);
+    }
     /* The kernel reads #! only at the very start, and without it /bin/sh would be given any language. */
     size_t blanks = strspn(text, " \t\n");
     if (text[blanks] == '\0')

@@ -110,7 +110,7 @@ char *slurm_pattern_convert(const char *pattern, bool is_array)
     bool needs_index = is_array && !pattern_has_index(pattern);
     for (const char *in = pattern; *in;) {
         size_t length = *in == '%' ? 1 + strspn(in + 1, DIGITS) : 0;
-        char letter = length > 0 ? in[length] : '\0';
+        int letter = length > 0 ? in[length] : '\0';
         if (letter == 'n' || letter == 't' || letter == 's')
             out = stpcpy(out, letter == 's' ? "batch" : "0");
         else if (letter == 'j' || letter == 'J')

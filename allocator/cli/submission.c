@@ -2,6 +2,7 @@
 #include "allocator/cli/submission.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <sodium.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -169,14 +170,24 @@ static char *variable_name(const char *text)
     return equals && equals > text ? xasprintf("%.*s", (int)(equals - text), text) : NULL;
 }
 
+/* Inherited from a job of one CPU, OMP_NUM_THREADS would hold the jobs that it submits to one thread. */
+static bool describes_a_job(const char *name)
+{
+    static const char *const patterns[] = {"SUBLET_ITEM", "SLURM_*", "*_NUM_THREADS", "GOMAXPROCS"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
 static int inherit_environment(const struct invocation *call, cJSON *body, struct err *err)
 {
     (void)call, (void)err;
+    bool inside_job = getenv("SUBLET_JOB") != NULL;
     cJSON *env = cJSON_AddObjectToObject(body, "env");
     for (char **variable = environ; *variable; variable++) {
         AUTO_FREE char *name = variable_name(*variable);
-        /* The item is that of the job which submits this one. */
-        if (!name || strcmp(name, TOKEN_VARIABLE) == 0 || strcmp(name, "SUBLET_ITEM") == 0)
+        if (!name || strcmp(name, TOKEN_VARIABLE) == 0 || (inside_job && describes_a_job(name)))
             continue;
         if (text_is_utf8(*variable))
             set_variable(env, name, *variable + strlen(name) + 1);
@@ -320,9 +331,17 @@ int submission_prepare_workers(const struct invocation *call, struct submission 
 
 int submission_send(struct client *client, const struct submission *submission, cJSON **job, struct err *err)
 {
-    struct api_call post = {
-        .method = "POST", .path = "/v1/jobs", .body = submission->body, .idempotency_key = submission->key};
+    AUTO_JSON cJSON *refusal = NULL;
+    struct api_call post = {.method = "POST",
+                            .path = "/v1/jobs",
+                            .body = submission->body,
+                            .idempotency_key = submission->key,
+                            .refusal = &refusal};
     int rc = client_call(client, &post, job, err);
+    if (field_is(refusal, "error.code", "unknown_queue") && field_is_set(submission->body, "script"))
+        text_append(err->message, sizeof err->message, " (--queue overrules the script)");
+    if (field_is(refusal, "error.code", "too_large") && field_is_set(submission->body, "items"))
+        text_append(err->message, sizeof err->message, " (the lines of --each-line are part of it)");
     if (rc == -ENOSPC)
         text_append(err->message, sizeof err->message, " (--wait-for-node queues it anyway)");
     if (rc == -ENOTCONN && client->ever_connected)

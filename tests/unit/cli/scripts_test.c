@@ -147,6 +147,7 @@ static void what_cannot_be_honoured_gets_a_warning_or_an_error_with_its_line(voi
         {" #SBATCH -c 2", " | line 2: ignored, as in Slurm"},
         {"#SBATCH -H\nsrun ./a\nsrun ./b", "hold | line 3: Sublet has no srun"},
         {"#SBATCH -t 1h", "line 2: #SBATCH --time: '1h' is not one of Slurm's times"},
+        {"#SBATCH\xC2\xA0--mem=1G", "line 2: it has a no-break space"},
         {"#SBATCH --array=9-1", "backwards"},
         {"#SBATCH --mem", "line 2: #SBATCH --mem: it needs a value"},
         {"#SBATCH -d afterok:$FIRST", "'$FIRST' is not a job's id"},
