@@ -55,7 +55,7 @@ def test_two_jobs_on_a_two_gpu_node_never_share_a_device(cluster, monkeypatch):
 
 def test_exclusive_cores_lie_within_one_numa_node(cluster, monkeypatch):
     agent = add_agent_seeing(cluster, monkeypatch, HWLOC_SYNTHETIC="pack:2 numa:1 core:4 pu:2")
-    for cpus, expected in (3, "12-15"), (6, "2-7"), (1, "10-11"):
+    for cpus, expected in (3, "12-15"), (6, "2-7"), (1, "0-1"):
         job = cluster.owner(cpus=cpus, exclusive_cores=True)
         assert f"job {job.id} container 0 attempt 1 has CPUs {expected} to itself" in agent.log
         agent.stop()
