@@ -195,6 +195,9 @@ void route_retry_job(struct request *request)
     if (view_job(api->cluster, job.record.id))
         rc = err_set(&err, -EBUSY, "job %" PRIu64 " has not finished: wait for it, or cancel it",
                      job.record.id);
+    else if (job.record.state == STATE_SUCCEEDED) /* Known without reading its containers. */
+        rc = err_set(&err, -EINVAL, "job %" PRIu64 " has succeeded, so there is nothing to retry",
+                     job.record.id);
     else if (!state_is_final(job.record.state) || !store_can_reopen(api->store))
         rc = err_set(&err, -EAGAIN, "the end of job %" PRIu64 " is not on disk yet", job.record.id);
     else

@@ -158,7 +158,9 @@ void listener_join_loop(struct listener *listener)
 void listener_run(struct listener *listener)
 {
     listener->wants_run = false;
+    store_snapshot_begin(listener->api->store); /* One for all the requests that have arrived. */
     MHD_run(listener->daemon);
+    store_snapshot_end(listener->api->store);
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     if (MHD_get_timeout(listener->daemon, &timeout_ms) != MHD_YES) {
         uv_timer_stop(&listener->timeout);

@@ -89,8 +89,10 @@ static void take_next_step(struct api *api)
 static void on_turn(uv_idle_t *runner)
 {
     struct api *api = runner->data;
+    store_snapshot_begin(api->store); /* One for all that a commit woke, as each costs locks on the file. */
     for (int steps = 0; api->room.ready && steps < STEPS_PER_TURN; steps++)
         take_next_step(api);
+    store_snapshot_end(api->store);
     if (!api->room.ready)
         uv_idle_stop(runner);
     for (size_t i = 0; i < LISTENER_COUNT; i++)

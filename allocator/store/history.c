@@ -5,12 +5,14 @@
 /* Neither touches the file: the first read takes the snapshot, and reports any error. */
 void store_snapshot_begin(struct store *store)
 {
-    query_run(PLAIN_QUERY(&store->reader, "BEGIN DEFERRED"), &(struct err){0});
+    if (store->snapshot_depth++ == 0)
+        query_run(PLAIN_QUERY(&store->reader, "BEGIN DEFERRED"), &(struct err){0});
 }
 
 void store_snapshot_end(struct store *store)
 {
-    query_run(PLAIN_QUERY(&store->reader, "ROLLBACK"), &(struct err){0});
+    if (--store->snapshot_depth == 0)
+        query_run(PLAIN_QUERY(&store->reader, "ROLLBACK"), &(struct err){0});
 }
 
 #define ATTEMPTS_OF_CONTAINER "SELECT " CONTAINER_COLUMNS " FROM attempts WHERE job = ? AND position = ? AND"

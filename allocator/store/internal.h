@@ -67,6 +67,7 @@ enum commit_phase { COMMIT_IDLE, COMMIT_WRITING, COMMIT_AWAITING_RETRY };
 struct store {
     struct cluster *cluster;
     struct database reader;
+    unsigned snapshot_depth;
     struct group gathering;
     struct new_submission *unsettled_keys;
     uint64_t last_token_id;

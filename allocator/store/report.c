@@ -11,9 +11,11 @@
 enum { JOBS_PER_READ = 256, KINDS_MAX = 100 * 1000 };
 
 struct row_entry {
-    struct report_row row;
-    double worth; /* Of its suggestion. */
+    char *key;
+    struct report_sums sums;
     uint64_t last_job;
+    const struct kind *most_wasteful; /* NULL: none over-asks. */
+    double worth;                     /* Of the advice for it. */
     UT_hash_handle hh;
 };
 
@@ -51,8 +53,8 @@ static struct row_entry *entry_for(struct maker *maker, const char *key)
     HASH_FIND_STR(maker->entries, key, entry);
     if (!entry) {
         entry = xcalloc(1, sizeof *entry);
-        text_copy(entry->row.key, sizeof entry->row.key, key);
-        HASH_ADD_STR(maker->entries, row.key, entry);
+        entry->key = xstrdup(key);
+        HASH_ADD_KEYPTR(hh, maker->entries, entry->key, (unsigned)strlen(key), entry);
     }
     return entry;
 }
@@ -128,7 +130,7 @@ static int add_attempts(struct maker *maker, const struct source *source, struct
         int64_t run_ms = attempt.started_ms ? MAX(0, attempt.ended_ms - attempt.started_ms) : 0;
         bool new_job = kind->entry->last_job != source->job;
         kind->entry->last_job = source->job;
-        add_attempt(&kind->entry->row.sums, new_job, source->asked, &attempt, run_ms);
+        add_attempt(&kind->entry->sums, new_job, source->asked, &attempt, run_ms);
         add_attempt(&maker->report->total, new_job, source->asked, &attempt, run_ms);
         evidence_add(&kind->evidence, &attempt, run_ms);
     }
@@ -175,50 +177,64 @@ static int add_jobs(struct maker *maker, uint64_t *below, struct err *err)
     return query_close_after(&query, rc, err);
 }
 
-/* Gives each row the suggestion that is worth most, and frees the kinds. */
-static void choose_suggestions(struct maker *maker)
+static void find_most_wasteful(const struct maker *maker)
 {
-    struct kind *kind = maker->kinds;
-    HASH_CLEAR(hh, maker->kinds);
-    while (kind) {
+    for (const struct kind *kind = maker->kinds; kind; kind = kind->hh.next) {
         double worth = advice_worth(&kind->evidence, kind->asked);
         if (worth > kind->entry->worth) {
-            struct suggestion *suggestion = &kind->entry->row.suggestion;
             kind->entry->worth = worth;
-            suggestion->job = kind->newest_job;
-            suggestion->asked = kind->asked;
-            suggestion->better = advice_for(&kind->evidence, kind->asked);
-            text_copy(suggestion->name, sizeof suggestion->name, kind->name);
+            kind->entry->most_wasteful = kind;
         }
-        struct kind *next = kind->hh.next;
-        free(kind->key);
-        free(kind->name);
-        free(kind);
-        kind = next;
     }
 }
 
 static int compare_entries(const struct row_entry *a, const struct row_entry *b)
 {
-    double left = a->row.sums.asked_cpu_s, right = b->row.sums.asked_cpu_s;
-    return left > right ? -1 : left < right ? 1 : strcmp(a->row.key, b->row.key);
+    double left = a->sums.asked_cpu_s, right = b->sums.asked_cpu_s;
+    return left > right ? -1 : left < right ? 1 : strcmp(a->key, b->key);
 }
 
-/* Also frees the entries. */
-static void take_rows(struct maker *maker)
+static void fill_row(struct report_row *row, const struct row_entry *entry)
 {
+    const struct kind *kind = entry->most_wasteful;
+    text_copy(row->key, sizeof row->key, entry->key);
+    row->sums = entry->sums;
+    if (!kind)
+        return;
+    row->suggestion = (struct suggestion){
+        .job = kind->newest_job, .asked = kind->asked, .better = advice_for(&kind->evidence, kind->asked)};
+    text_copy(row->suggestion.name, sizeof row->suggestion.name, kind->name);
+}
+
+static void fill_rows(struct maker *maker)
+{
+    struct report_table *report = maker->report;
+    find_most_wasteful(maker);
     HASH_SORT(maker->entries, compare_entries);
+    const struct row_entry *entry = maker->entries;
+    for (; entry && report->rows.count < REPORT_ROWS_MAX; entry = entry->hh.next)
+        fill_row(ARRAY_ADD(&report->rows), entry);
+    report->complete = report->complete && !entry;
+}
+
+static void maker_free(struct maker *maker)
+{
+    struct kind *kind = maker->kinds;
     struct row_entry *entry = maker->entries;
+    HASH_CLEAR(hh, maker->kinds);
     HASH_CLEAR(hh, maker->entries);
-    while (entry) {
-        if (maker->report->rows.count < REPORT_ROWS_MAX)
-            ARRAY_PUSH(&maker->report->rows, entry->row);
-        else
-            maker->report->complete = false;
-        struct row_entry *next = entry->hh.next;
-        free(entry);
-        entry = next;
+    for (struct kind *next; kind; kind = next) {
+        next = kind->hh.next;
+        free(kind->key);
+        free(kind->name);
+        free(kind);
     }
+    for (struct row_entry *next; entry; entry = next) {
+        next = entry->hh.next;
+        free(entry->key);
+        free(entry);
+    }
+    database_close(&maker->database);
 }
 
 int report_make(const char *database_path, const struct report_question *question, struct report_table *out,
@@ -229,9 +245,8 @@ int report_make(const char *database_path, const struct report_question *questio
     int rc = database_open(&maker.database, database_path, err);
     for (uint64_t below = INT64_MAX; rc == 0 && below > 0;)
         rc = add_jobs(&maker, &below, err);
-    database_close(&maker.database);
-    choose_suggestions(&maker);
-    take_rows(&maker);
+    fill_rows(&maker);
+    maker_free(&maker);
     return rc;
 }
 

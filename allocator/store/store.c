@@ -25,6 +25,7 @@ int store_open(const char *path, uv_loop_t *loop, struct cluster *cluster, struc
 {
     if (sodium_init() < 0)
         return err_set(err, -EIO, "libsodium cannot start");
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* Or both threads take one lock for every allocation. */
     struct store *store = xcalloc(1, sizeof *store);
     store->cluster = cluster;
     store->gathering.number = 1;

@@ -40,7 +40,7 @@ void store_prune(struct store *store, const struct retention *retention, struct 
 /* Drops what is not durable and calls nobody back. The memory is freed as the loop runs on. */
 void store_close(struct store *store);
 
-/* Between these two, all reads see the same commit. Do not return to the loop in between. */
+/* Between these two, all reads see the same commit. They nest. Do not return to the loop in between. */
 void store_snapshot_begin(struct store *store);
 void store_snapshot_end(struct store *store);
 

@@ -56,7 +56,9 @@ int submission_write(struct database *database, const struct new_submission *sub
     static const char describe[] =
         "REPLACE INTO submissions (job, name, user, idempotency_key, digest) VALUES (?,?,?,?,?)";
     const uint8_t *digest = submission->idempotency_key ? submission->digest : NULL;
-    int rc = query_run(QUERY(database, describe, sql_id(submission->job), sql_text(submission->name),
+    int rc = 0;
+    if (submission->name || submission->idempotency_key)
+        rc = query_run(QUERY(database, describe, sql_id(submission->job), sql_text(submission->name),
                              sql_text(submission->user), sql_text(submission->idempotency_key),
                              sql_blob(digest, REQUEST_DIGEST_SIZE)),
                        err);

@@ -140,7 +140,7 @@ def test_errors_name_their_cause(cluster):
     ]:
         answer = cluster.request(method, path, body)
         assert answer.status == status and word in answer.json["error"]["message"], (path, answer.body)
-    assert cluster.request("PUT", "/v1/jobs").headers["Allow"] == "GET, HEAD, POST"
+    assert cluster.request("PUT", "/v1/jobs").headers["Allow"] == "GET, HEAD, POST, DELETE"
     assert len(cluster.listing("jobs")) == 1
 
 

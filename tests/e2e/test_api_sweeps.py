@@ -2,6 +2,11 @@
 import contextlib
 import http.client
 import json
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
 
 from harness import PATIENCE_S, wait_for
 from harness.jobs import Job
@@ -131,7 +136,20 @@ def test_an_array_of_a_million_is_one_record_and_survives_a_restart(cluster):
     assert sum(job.wait()["counts"].values()) == 1_000_000
 
 
-def test_a_chain_of_ten_thousand_survives_a_restart_and_fails_as_one(cluster):
+@pytest.fixture
+def cluster_in_memory(bare_cluster):
+    """Spares a test thousands of waits for the disk. A kill loses the same in either place."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        os.chmod(folder, 0o777)
+        bare_cluster.state = Path(folder) / "allocator"
+        bare_cluster.start_allocator()
+        yield bare_cluster
+        for daemon in bare_cluster.daemons():
+            daemon.stop()
+
+
+def test_a_chain_of_ten_thousand_survives_a_restart_and_fails_as_one(cluster_in_memory):
+    cluster = cluster_in_memory
     chain = [cluster.submit(["true"]).id, cluster.submit(["true"], after=["1"]).id,
              cluster.submit(["false"], after=["2"]).id]
     headers = {"Authorization": f"Bearer {cluster.token}"}

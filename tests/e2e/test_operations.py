@@ -154,19 +154,22 @@ def test_both_daemons_stay_flat_under_short_jobs(programs):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_state_of_format_1_is_opened(bare_cluster):
+@pytest.mark.parametrize("schema", [1, 2])
+def test_state_of_an_earlier_format_is_opened(bare_cluster, schema):
     """Never regenerate these files: a later format must migrate them."""
     cluster, kept = bare_cluster, SOURCE / "tests/formats/1"
     cluster.state.mkdir()
     with contextlib.closing(sqlite3.connect(cluster.state / "sublet.db")) as connection:
-        connection.executescript((kept / "sublet.sql").read_text())
+        connection.executescript((kept.parent / f"{schema}/sublet.sql").read_text())
     shutil.copytree(kept / "agent", cluster.folder / "agent-n1")
     for path in cluster.folder.rglob("*"):
         path.chmod(0o700 if path.is_dir() else 0o600)
         shutil.chown(path, cluster.user or os.geteuid())
     cluster.start_allocator((kept / "allocator.conf").read_text())
     assert [job["state"] for job in cluster.listing("jobs")] == ["succeeded", "running", "pending"]
-    assert cluster.get("/v1/jobs/1")["command"] == ["echo", "kept"]
+    assert {"command": ["echo", "kept"], "cpu_seconds": 0.001, "peak_memory_mib": 1.766, "retries": 0,
+            "time_limit_s": None, "held": False}.items() <= cluster.get("/v1/jobs/1").items()
+    assert cluster.get("/v1/report?from=0&to=9999999999")["total"]["run_seconds"] == 0.023
     assert cluster.node()["drain"] == {"cause": "admin", "reason": "new fans"}
     assert [token["user"] for token in cluster.listing("tokens")] == ["nobody"]
     assert cluster.get("/v1/reservations/1")["name"] == "nightly"

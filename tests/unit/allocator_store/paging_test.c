@@ -97,10 +97,51 @@ static void reads_do_not_grow_with_finished_jobs(void **state)
     assert_in_range(cost_of_reads(fixture), 1, short_history + short_history / 10);
 }
 
+static int count_statement(unsigned kind, void *count, void *statement, void *text)
+{
+    (void)kind, (void)statement, (void)text;
+    ++*(size_t *)count;
+    return 0;
+}
+
+static void a_page_of_jobs_is_one_statement(void **state)
+{
+    struct fixture *fixture = *state;
+    add_finished_jobs(fixture, "ada", 50);
+    size_t statements = 0;
+    stored_job_list jobs = {0};
+    sqlite3_trace_v2(fixture->store->reader.handle, SQLITE_TRACE_STMT, count_statement, &statements);
+    assert_int_equal(store_list_jobs(fixture->store, (struct job_filter){0}, (struct page){.limit = 99},
+                                     &jobs, &fixture->err),
+                     0);
+    sqlite3_trace_v2(fixture->store->reader.handle, 0, NULL, NULL);
+    assert_int_equal(jobs.count, 50);
+    assert_int_equal(statements, 1);
+    ARRAY_FREE(&jobs);
+}
+
+static void a_search_of_containers_gives_up_and_goes_on(void **state)
+{
+    struct fixture *fixture = *state;
+    uint64_t job = fixture_submit(fixture, "ada", SEARCHED_CONTAINERS_MAX + 1, NULL);
+    fixture_settle(fixture);
+    stored_container_list found = {0};
+    int64_t after = -1;
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(store_search_containers(fixture->store, job, 1U << STATE_FAILED,
+                                                 (uint32_t)(after + 1), 5, &found, &after, &fixture->err),
+                         0);
+        assert_int_equal(found.count, 0);
+        assert_int_equal(after, round == 0 ? SEARCHED_CONTAINERS_MAX - 1 : -1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(jobs_are_filtered_and_paged_both_ways),
+        FIXTURE_TEST(a_page_of_jobs_is_one_statement),
+        FIXTURE_TEST(a_search_of_containers_gives_up_and_goes_on),
         FIXTURE_TEST(reads_do_not_grow_with_finished_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,6 +46,44 @@ static void a_large_job_vanishes_at_once_and_its_rows_follow(void **state)
                      0);
 }
 
+static void a_job_is_never_reopened_and_deleted_together(void **state)
+{
+    struct fixture *fixture = *state;
+    struct store *store = fixture->store;
+    uint64_t job = fixture_submit(fixture, "ada", 1, NULL);
+    cluster_cancel(fixture->cluster, job);
+    fixture_settle(fixture);
+    assert_true(store_can_reopen(store));
+    store_note_reopening(store);
+    assert_false(store_can_reopen(store));
+    prune_once(fixture, nothing);
+    assert_int_equal(store_read_job(store, job, &(struct stored_job){0}, &fixture->err), 0);
+
+    assert_true(store_can_reopen(store));
+    store_prune(store, &(struct retention){nothing, nothing},
+                (struct cluster_time){INT32_MAX, INT64_C(1) << 50});
+    store_flush(store);
+    assert_false(store_can_reopen(store));
+    fixture_settle(fixture);
+    assert_int_equal(store_read_job(store, job, &(struct stored_job){0}, &fixture->err), -ENOENT);
+}
+
+static void items_and_terms_go_with_their_job(void **state)
+{
+    struct fixture *fixture = *state;
+    struct job_spec spec = {.user = "ada", .count = 1, .terms.exclude = {1, (const char *[]){"n1"}}};
+    struct submission submission = {
+        .user = "ada", .item_count = 1, .items = (const char *[]){"one"}, .terms = spec.terms};
+    assert_int_equal(cluster_submit(fixture->cluster, &spec, &submission.job, &fixture->err), 0);
+    store_add_submission(fixture->store, &submission);
+    cluster_cancel(fixture->cluster, submission.job);
+    fixture_settle(fixture);
+    static const char rows[] = "SELECT (SELECT count(*) FROM items) + (SELECT count(*) FROM terms)";
+    assert_int_equal(ask(fixture, rows), 2);
+    prune_once(fixture, nothing);
+    assert_int_equal(ask(fixture, rows), 0);
+}
+
 static void only_ended_reservations_go(void **state)
 {
     struct fixture *fixture = *state;
@@ -76,6 +114,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_large_job_vanishes_at_once_and_its_rows_follow),
+        FIXTURE_TEST(a_job_is_never_reopened_and_deleted_together),
+        FIXTURE_TEST(items_and_terms_go_with_their_job),
         FIXTURE_TEST(only_ended_reservations_go),
         FIXTURE_TEST(the_file_stops_growing),
     };
