@@ -20,7 +20,9 @@ static int print_container(struct follower *follower, int64_t attempt, bool foll
     const cJSON *container = follower_container(follower);
     bool never_ran =
         field_integer(container, "attempt") == 0 || field_is(container, "reason", "launch_failed");
-    if (never_ran)
+    if (never_ran && field_is(follower->job, "reason", "dependency_failed"))
+        note("job %s was cancelled: %s", follower->job_id, field_text(follower->job, "message"));
+    else if (never_ran)
         note("%s %s", describe_container(follower->job, index).text,
              has_finished(container) ? describe_end(container).text : "has not started yet");
     return 0;

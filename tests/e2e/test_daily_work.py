@@ -96,6 +96,7 @@ def test_a_pipeline_whose_middle_fails(node):
     assert (plot.get()["state"], plot.get()["reason"]) == ("cancelled", "dependency_failed")
     done = node.cli("wait", plot.id)
     assert done.returncode == 1 and f"job {train.id}" in done.stderr
+    assert f"job {train.id}" in node.cli("logs", plot.id).stderr
     done = node.cli("run", *SMALL, "--after", train.id, "true")
     assert done.returncode == 125 and f"job {train.id}" in done.stderr
 
