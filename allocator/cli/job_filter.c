@@ -24,7 +24,10 @@ static int add_states(const char *list, char **path, struct err *err)
     char states[NAME_SIZE] = "";
     AUTO_FREE char *copy = xstrdup(list);
     for (char *rest = copy; rest;) {
-        int state = word_choose(strsep(&rest, ","), job_states, err);
+        const char *word = strsep(&rest, ",");
+        if (strcmp(word, "held") == 0)
+            return err_set(err, -EINVAL, "--state: a job that is shown as held is among the pending ones");
+        int state = word_choose(word, job_states, err);
         if (state < 0)
             return err_wrap(err, state, "--state");
         if (!strstr(states, job_states[state]))

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <strings.h>
 #include <time.h>
 
 #include "allocator/cli/arguments.h"
@@ -157,6 +158,10 @@ static int add_moment(const struct invocation *call, const char *flag, const cha
     if (!text)
         return 0;
     int64_t now_s = time(NULL), ago_ms, moment_s;
+    if (strcasecmp(text, "yesterday") == 0) {
+        text = "today";
+        now_s -= DAY_S;
+    }
     if (!strchr(text, ':') && duration_parse(text, &ago_ms, err) == 0)
         moment_s = now_s - ago_ms / 1000;
     else if (moment_parse(text, now_s, now_s - DAY_S, &moment_s, err) < 0 ||

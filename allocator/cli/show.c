@@ -163,7 +163,10 @@ static int show(struct invocation *call, struct err *err)
     } else {
         job_facts_print(job);
         putchar('\n');
-        print_containers(job, container);
+        if (sifted && cJSON_GetArraySize(field(job, "containers")) == 0)
+            printf("No container is in the state %s.\n", job_states[state]);
+        else
+            print_containers(job, container);
     }
     return STATUS_OK;
 }

@@ -13,7 +13,10 @@
 #define FULL_BAR "############"
 #define EMPTY_BAR "............"
 
-enum { FORECASTS_FOR_A_RATE = 100 }; /* With fewer, one miss alone is above the default risk. */
+enum {
+    FORECASTS_FOR_A_RATE = 100, /* With fewer, one miss alone is above the default risk. */
+    ROOMY_WIDTH = 120,          /* Below it, a node's traits move to the second table, which is narrower. */
+};
 
 void status_add_share(struct table *table, int64_t part, int64_t whole, enum style style)
 {
@@ -194,6 +197,10 @@ static void add_node(struct table *table, const cJSON *node)
     table_text(table, size_text(booked.memory_bytes).text);
     table_text(table, size_text(used.memory_bytes).text);
     table_text(table, size_text(lent.memory_bytes).text);
+}
+
+static void add_traits(struct table *table, const cJSON *node)
+{
     struct description remarks = node_remarks(node);
     table_text(table, field_text(node, "isolation"));
     table_cell(table, "%s", remarks.text + (*remarks.text == ' '));
@@ -217,19 +224,28 @@ static void add_miss_rate(struct table *table, const cJSON *node, const char *ra
         add_rate(table, node, rate);
 }
 
-static void print_predictions(const cJSON *nodes)
+static void add_predictions(struct table *table, const cJSON *node)
 {
+    struct usage peak = field_usage(node, "predicted_peak");
+    table_text(table, field_text(node, "name"));
+    add_rate(table, node, "risk");
+    table_text(table, rounded_cpus(peak.cpu_milli).text);
+    add_miss_rate(table, node, "miss_rate.cpus", "forecasts.cpus");
+    table_text(table, size_text(peak.memory_bytes).text);
+    add_miss_rate(table, node, "miss_rate.memory", "forecasts.memory");
+}
+
+static void print_nodes(const cJSON *nodes, const char *headings,
+                        void (*add_cells)(struct table *, const cJSON *), bool with_traits)
+{
+    AUTO_FREE char *all = xasprintf("%s%s", headings, with_traits ? "|?ISOLATION|*" : "");
     struct table table;
-    table_start(&table, "NODE|>RISK|>CPU PEAK|>MISSED|>MEMORY PEAK|>MISSED");
+    table_start(&table, all);
     const cJSON *node;
     cJSON_ArrayForEach (node, nodes) {
-        struct usage peak = field_usage(node, "predicted_peak");
-        table_text(&table, field_text(node, "name"));
-        add_rate(&table, node, "risk");
-        table_text(&table, rounded_cpus(peak.cpu_milli).text);
-        add_miss_rate(&table, node, "miss_rate.cpus", "forecasts.cpus");
-        table_text(&table, size_text(peak.memory_bytes).text);
-        add_miss_rate(&table, node, "miss_rate.memory", "forecasts.memory");
+        add_cells(&table, node);
+        if (with_traits)
+            add_traits(&table, node);
     }
     table_finish(&table, stdout);
 }
@@ -246,15 +262,11 @@ static int list_nodes(struct invocation *call, struct err *err)
     } else if (!nodes->child) {
         note("no node has joined yet");
     } else {
-        struct table table;
-        table_start(&table,
-                    "NODE|STATE|>CPUS|>BOOKED|?>USED|?>LENT|>MEMORY|>BOOKED|?>USED|?>LENT|?ISOLATION|*");
-        const cJSON *node;
-        cJSON_ArrayForEach (node, nodes)
-            add_node(&table, node);
-        table_finish(&table, stdout);
+        bool roomy = output_width(stdout) >= ROOMY_WIDTH;
+        print_nodes(nodes, "NODE|STATE|>CPUS|>BOOKED|?>USED|?>LENT|>MEMORY|>BOOKED|?>USED|?>LENT", add_node,
+                    roomy);
         putchar('\n');
-        print_predictions(nodes);
+        print_nodes(nodes, "NODE|?>RISK|>CPU PEAK|?>MISSED|>MEMORY PEAK|?>MISSED", add_predictions, !roomy);
     }
     return STATUS_OK;
 }

@@ -9,7 +9,8 @@
 
 enum {
     GAP = 2,
-    READABLE_WIDTH = 14, /* Optional columns go before another is narrowed below this. */
+    READABLE_WIDTH = 20, /* Optional columns go before another is narrowed below this. */
+    LONG_WORD_WIDTH = 32,
     NARROWEST = 4,
 };
 
@@ -80,8 +81,20 @@ static void narrow(const struct table *table, int *widths, const int *floors, in
     }
 }
 
+/* The narrowest that each column can be without breaking a word. */
+static void measure_words(const struct table *table, const int *least, int *floors)
+{
+    memcpy(floors, least, table->column_count * sizeof *floors);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        int width = MIN(text_widest_word(table->cells.items[i].text), LONG_WORD_WIDTH);
+        floors[i % table->column_count] = MAX(floors[i % table->column_count], width);
+    }
+}
+
 static void fit(const struct table *table, int *widths, int limit)
 {
+    if (total_width(table, widths) <= limit)
+        return;
     int readable[TABLE_COLUMNS_MAX] = {0}, least[TABLE_COLUMNS_MAX] = {0};
     for (size_t i = 0; i < table->column_count; i++) {
         const struct column *column = &table->columns[i];
@@ -92,6 +105,9 @@ static void fit(const struct table *table, int *widths, int limit)
         if (table->columns[i - 1].optional)
             widths[i - 1] = readable[i - 1] = 0;
     narrow(table, widths, readable, limit);
+    int whole_words[TABLE_COLUMNS_MAX];
+    measure_words(table, least, whole_words);
+    narrow(table, widths, whole_words, limit);
     narrow(table, widths, least, limit);
 }
 
@@ -99,7 +115,7 @@ static char *take_piece(const struct column *column, const char **rest, int widt
 {
     if (!column->cut)
         return text_take_line(rest, width);
-    char *piece = text_cut(*rest, width);
+    char *piece = text_abridge(*rest, width);
     *rest = "";
     return piece;
 }

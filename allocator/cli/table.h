@@ -25,7 +25,7 @@ struct table {
 
 /* `headings` is like ">ID|~NAME|?>CPUS". Empty headings print no row. Marks stand before a heading:
  *   >  aligned to the right, and never narrowed
- *   ~  cut, or  *  wrapped, to make the table fit
+ *   ~  cut in the middle, or  *  wrapped, to make the table fit
  *   ?  left out if that is not enough, the last first
  * If the table is still too wide, any other column wraps. */
 void table_start(struct table *table, const char *headings);

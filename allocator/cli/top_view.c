@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "allocator/cli/status.h"
+#include "allocator/cli/width.h"
 #include "shared/text.h"
 
 enum {
@@ -159,25 +160,33 @@ static void add_load(struct table *table, const cJSON *status, bool memory)
     table_style(table, STYLE_LENT);
 }
 
+/* Frees `line`. */
+static void print_cut(FILE *out, enum style style, char *line)
+{
+    AUTO_FREE char *cut = text_cut(line, output_width(out));
+    print_line(out, style, "%s", cut);
+    free(line);
+}
+
 static void print_head(FILE *out, const cJSON *sample, const char *remark)
 {
     const cJSON *status = field(sample, "status");
-    struct table table;
-    table_start(&table, "~");
-    table_cell(&table, "%s  %s%s", field_time(sample, "time").text, status_node_counts(status).text, remark);
-    table_style(&table, STYLE_BOLD);
+    print_cut(
+        out, STYLE_BOLD,
+        xasprintf("%s  %s%s", field_time(sample, "time").text, status_node_counts(status).text, remark));
     int64_t suffering = field_integer(status, "waiting_owners.containers");
     char short_of_cpu[NAME_SIZE] = "";
     if (suffering > 0)
         text_format(short_of_cpu, sizeof short_of_cpu, " (%" PRId64 " short of CPU)", suffering);
-    table_cell(&table, "%s%s, %s, %" PRId64 " waiting; so far %s, %s",
-               describe_count(field_integer(status, "guaranteed.containers"), "owner").text, short_of_cpu,
-               describe_count(field_integer(status, "opportunistic.containers"), "borrower").text,
-               field_integer(status, "pending.containers"),
-               describe_count(field_integer(status, "totals.promotions"), "promotion").text,
-               describe_count(field_integer(status, "totals.evictions"), "eviction").text);
-    table_style(&table, suffering > 0 ? STYLE_BAD : STYLE_PLAIN);
-    table_finish(&table, out);
+    print_cut(out, suffering > 0 ? STYLE_BAD : STYLE_PLAIN,
+              xasprintf("%s%s, %s, %" PRId64 " waiting; so far %s, %s",
+                        describe_count(field_integer(status, "guaranteed.containers"), "owner").text,
+                        short_of_cpu,
+                        describe_count(field_integer(status, "opportunistic.containers"), "borrower").text,
+                        field_integer(status, "pending.containers"),
+                        describe_count(field_integer(status, "totals.promotions"), "promotion").text,
+                        describe_count(field_integer(status, "totals.evictions"), "eviction").text));
+    struct table table;
     table_start(&table, "|>||?|>||?|>||>");
     add_load(&table, status, false);
     add_load(&table, status, true);

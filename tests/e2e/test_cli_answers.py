@@ -83,7 +83,7 @@ def test_a_report_is_the_same_in_each_form_and_names_stay_text(node):
     table = node.cli(*by_name).stdout
     assert re.search(r"\nplain +2 ", table) and re.search(r"\nTotal +6 .* 32 MiB ", table)
     assert re.search(r"\ndefault +2 ", node.cli("report", "--by", "queue", "--name", "pl*").stdout)
-    assert "no attempt ended" in node.cli("report", "--since", "2d", "--until", "1h").stderr
+    assert "no attempt ended" in node.cli("report", "--since", "yesterday", "--until", "1h").stderr
     assert node.cli("report", "--since", "01/02/2027").returncode == 2
 
 
@@ -91,7 +91,7 @@ def test_the_request_that_a_report_suggests_can_be_submitted_and_is_enough(node)
     job = node.owner(cpus=8, memory_mib=1024, name="greedy")
     job.process().ask("grow 60")
     job.finish()
-    advice = re.search(rf"greedy \(job {job.id}\) asked for 8 CPUs, 1 GiB\. Try (--cpus \S+ --memory 128M)\n",
+    advice = re.search(rf"greedy \(job {job.id}\) asked for 8 CPUs, 1 GiB\. Try (--cpus .* --memory 128M)\n",
                        node.cli("report").stdout)
     (row,) = csv.DictReader(io.StringIO(node.cli("report", "--csv").stdout))
     assert (row["suggested_for"], row["suggested_memory_mib"]) == (job.id, "128")

@@ -39,7 +39,7 @@ static char *fitted(int width)
     table_text(&table, "123456");
     table_text(&table, "x");
     table_text(&table, "日本語日本語日本語日本語");
-    table_text(&table, "ran out of memory at last");
+    table_text(&table, "ran out of memory: 1 GiB in use");
     char *text;
     size_t length;
     FILE *out = open_memstream(&text, &length);
@@ -51,13 +51,13 @@ static char *fitted(int width)
 static void a_narrow_table_cuts_and_wraps_and_then_drops(void **state)
 {
     (void)state;
-    AUTO_FREE char *narrowed = fitted(54), *dropped = fitted(40);
-    assert_string_equal(narrowed, "    ID  OPTIONAL  NAME               MESSAGE\n"
-                                  "123456  x         日本語日本語日...  ran out of memory\n"
-                                  "                                     at last\n");
-    assert_string_equal(dropped, "    ID  NAME             MESSAGE\n"
-                                 "123456  日本語日本語...  ran out of\n"
-                                 "                         memory at last\n");
+    AUTO_FREE char *narrowed = fitted(60), *dropped = fitted(50);
+    assert_string_equal(narrowed, "    ID  OPTIONAL  NAME                  MESSAGE\n"
+                                  "123456  x         日本語日...語日本語   ran out of memory:\n"
+                                  "                                        1 GiB in use\n");
+    assert_string_equal(dropped, "    ID  NAME                  MESSAGE\n"
+                                 "123456  日本語日...語日本語   ran out of memory:\n"
+                                 "                              1 GiB in use\n");
     for (int width = 1; width < 80; width++) {
         AUTO_FREE char *text = fitted(width);
         assert_non_null(strstr(text, "123456"));
