@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
+#include <strings.h>
 #include <time.h>
 
 #include "allocator/cli/width.h"
@@ -70,7 +71,9 @@ struct description describe_end(const cJSON *ended)
             text_copy(out.text, sizeof out.text, endings[i].words);
     if (strcmp(reason, "out_of_memory") == 0)
         text_append(out.text, sizeof out.text, " (%s)", reason);
-    if (*message && !strstr(out.text, message))
+    if (strncasecmp(message, "it ", 3) == 0 && strncmp(message + 3, out.text, strlen(out.text)) == 0)
+        text_copy(out.text, sizeof out.text, message + 3); /* The same words, with their numbers. */
+    else if (*message && !strstr(out.text, message))
         text_append(out.text, sizeof out.text, ": %s", message);
     return out;
 }

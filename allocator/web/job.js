@@ -103,8 +103,9 @@ function outcome({reason, exit_code: code, finished_at: end, message}) {
 /** @param {Container} container */
 function attempts(container) {
     const all = [...container.attempts, ...container.state === "running" ? [container] : []].reverse();
-    return card(`Attempts of container ${container.index}`, null, all.length === 0 ? note("It has not started.") :
-        table(all, ({attempt}) => attempt, [
+    const none = container.state === "pending" ? "It has not started." : "It never started.";
+    return card(`Attempts of container ${container.index}`, container.item && h("bdi", {class: "note"}, container.item),
+        all.length === 0 ? note(none) : table(all, ({attempt}) => attempt, [
             ["Attempt", "", ({attempt}) =>
                 h("a", {class: "pick", href: linkWith({attempt}), title: "Show its logs"}, attempt)],
             ["As", "wide-only", attempt => words(role(attempt))],

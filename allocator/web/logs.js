@@ -74,7 +74,7 @@ export function logCard(id) {
         follow(job, index, attempt) {
             if (!job.command || attempt === 0) { // Only those who may read the logs are shown the command.
                 reader = null;
-                patch(element, card("Logs", null, note(job.command ? "There are none until it starts."
+                patch(element, card("Logs", null, note(job.command ? job.finished_at ? "There are none." : "There are none until it starts."
                     : heldToken() ? `Only ${job.user} and admins may read these logs.`
                         : "Enter a token to read the logs, or to cancel the job.")));
                 return;

@@ -55,7 +55,8 @@ def test_a_shorter_limit_ends_a_running_job(node):
     job = node.owner()
     assert node.cli("update", job.id, "--time", "1s").returncode == 0
     done = node.cli("wait", job.id)
-    assert done.returncode == 1 and "time limit" in done.stderr
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"sublet: job {job.id} reached its time limit of 1s")
 
 
 def test_a_signal_reaches_all_containers_or_one(node):
