@@ -74,9 +74,14 @@ export function logCard(id) {
         follow(job, index, attempt) {
             if (!job.command || attempt === 0) { // Only those who may read the logs are shown the command.
                 reader = null;
-                patch(element, card("Logs", null, note(job.command ? job.finished_at ? "There are none." : "There are none until it starts."
+                const none = job.finished_at ? "There are none." : "There are none until it starts.";
+                patch(element, card("Logs", null, note(job.command ? none
                     : heldToken() ? `Only ${job.user} and admins may read these logs.`
                         : "Enter a token to read the logs, or to cancel the job.")));
+                return;
+            }
+            if (job.output) {
+                patch(element, card("Logs", null, note("Its output goes to the file ", h("code", {}, job.output), ".")));
                 return;
             }
             if (!reader || reader.index !== index || reader.attempt !== attempt) {
