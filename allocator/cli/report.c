@@ -103,7 +103,8 @@ static void add_row(struct table *table, const cJSON *row, const char *key, enum
     add_time(table, row, "lost_cpu_seconds");
     double run_s = field_number(row, "run_seconds");
     double mean_mib = run_s > 0 ? field_number(row, "asked_memory_mib_seconds") / run_s : 0;
-    table_text(table, run_s > 0 ? size_text(llround(fmin(mean_mib, SIZE_BYTES_MAX / MIB)) * MIB).text : "");
+    table_text(table,
+               run_s > 0 ? size_text(llround(fmin(mean_mib, (double)SIZE_BYTES_MAX / MIB)) * MIB).text : "");
     table_text(table, size_text(field_scaled(row, "peak_memory_mib", MIB)).text);
     add_share(table, row, "used_memory_mib_seconds", "asked_memory_mib_seconds");
 }
