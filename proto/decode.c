@@ -169,7 +169,7 @@ static int check_message(const struct message *message, struct err *err)
     return 0;
 }
 
-int message_decode(const char *text, size_t length, struct decoded_message *out, struct err *err)
+static int decode_message(const char *text, size_t length, struct decoded_message *out, struct err *err)
 {
     memset(out, 0, sizeof *out);
     AUTO_JSON cJSON *object = NULL;
@@ -192,6 +192,14 @@ int message_decode(const char *text, size_t length, struct decoded_message *out,
         rc = check_message(&out->message, err);
     if (rc < 0)
         decoded_message_free(out);
+    return rc;
+}
+
+int message_decode(const char *text, size_t length, struct decoded_message *out, struct err *err)
+{
+    json_scratch_begin();
+    int rc = decode_message(text, length, out, err);
+    json_scratch_end();
     return rc;
 }
 

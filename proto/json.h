@@ -22,6 +22,14 @@ enum {
  * above. A byte-order mark is skipped. The caller passes *out to cJSON_Delete. */
 int json_parse(const char *text, size_t length, size_t length_max, cJSON **out, struct err *err);
 
+/* What cJSON_PrintUnformatted gives, several times as fast. The caller frees it. */
+char *json_print(const cJSON *value);
+
+/* In between, cJSON takes its memory from one block that is used again and again. Delete every tree before
+ * the end, and free cJSON's own texts with cJSON_free. Not nested, and only on the thread that uses cJSON. */
+void json_scratch_begin(void);
+void json_scratch_end(void);
+
 void json_delete_indirect(cJSON **value);
 /* For locals: AUTO_JSON cJSON *body = NULL; */
 #define AUTO_JSON __attribute__((cleanup(json_delete_indirect)))

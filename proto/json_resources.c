@@ -58,8 +58,8 @@ int json_get_resources(const cJSON *object, const char *name, enum json_need nee
 cJSON *json_from_usage(struct usage usage)
 {
     cJSON *vector = cJSON_CreateObject();
-    cJSON_AddNumberToObject(vector, "cpus", (double)usage.cpu_milli / MILLI_PER_CPU);
-    cJSON_AddNumberToObject(vector, "memory_mib", (double)usage.memory_bytes / MIB);
+    cJSON_AddItemToObjectCS(vector, "cpus", cJSON_CreateNumber((double)usage.cpu_milli / MILLI_PER_CPU));
+    cJSON_AddItemToObjectCS(vector, "memory_mib", cJSON_CreateNumber((double)usage.memory_bytes / MIB));
     return vector;
 }
 

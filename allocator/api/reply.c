@@ -57,9 +57,8 @@ void reply_header(struct request *request, const char *name, const char *value)
 
 void reply_json(struct request *request, unsigned status, cJSON *body)
 {
-    char *text = cJSON_PrintUnformatted(body);
+    char *text = json_print(body);
     cJSON_Delete(body);
-    INVARIANT(text);
     size_t length = strlen(text);
     text[length++] = '\n'; /* In place of the NUL, for people who use curl. */
     reply_text(request, status, "application/json", text, length);

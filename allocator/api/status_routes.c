@@ -163,6 +163,7 @@ void route_status(struct request *request)
     struct status_view status;
     view_status(cluster, &status);
 
+    json_scratch_begin();
     cJSON *body = cJSON_CreateObject();
     render_text(body, "version", SUBLET_VERSION);
     cJSON *counts = cJSON_AddObjectToObject(body, "node_counts");
@@ -178,6 +179,7 @@ void route_status(struct request *request)
     render_queues(body, cluster);
     render_nodes(body, cluster, 0, STATUS_NODES_MAX);
     reply_json(request, MHD_HTTP_OK, body);
+    json_scratch_end();
 }
 
 void route_list_nodes(struct request *request)

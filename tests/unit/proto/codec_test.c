@@ -1,5 +1,6 @@
 /* Strict JSON, and messages through the codec. */
 #include <errno.h>
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -83,12 +84,38 @@ static void unknown_fields_are_ignored(void **state)
     assert_int_equal(decoded.message.forget.job, 7);
 }
 
+static void assert_prints_as_cjson(const cJSON *value)
+{
+    AUTO_FREE char *ours = json_print(value), *theirs = cJSON_PrintUnformatted(value);
+    assert_string_equal(ours, theirs);
+}
+
+static void printing_agrees_with_cjson(void **state)
+{
+    (void)state;
+    AUTO_JSON cJSON *document = cJSON_Parse(
+        "{\"a\\n\":[null,true,false,{},[],\"\",\"é\\\"\\\\\\u0001\"],\"b\":{\"c\":[0,0.001,0.0001,-0.05,"
+        "10.1,100,999999999999.999,1e12,999999999999999,1e300]}}");
+    assert_non_null(document);
+    cJSON_AddRawToObject(document, "raw", "[1]");
+    cJSON_AddNumberToObject(document, "none", NAN);
+    assert_prints_as_cjson(document);
+    uint64_t random = 1;
+    for (int i = 0; i < 20000; i++) {
+        random = random * UINT64_C(6364136223846793005) + 1;
+        AUTO_JSON cJSON *number =
+            cJSON_CreateNumber((double)((int64_t)random >> i % 64) / (i % 3 ? 1000 : 7));
+        assert_prints_as_cjson(number);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(messages_survive_a_round_trip),
         cmocka_unit_test(errors_name_their_cause),
         cmocka_unit_test(unknown_fields_are_ignored),
+        cmocka_unit_test(printing_agrees_with_cjson),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
