@@ -60,8 +60,8 @@ static void await_retry(struct cluster *cluster, struct container *container, in
 
 void container_resume_retry_delay(struct cluster *cluster, struct container *container)
 {
-    const struct container_record *record = &container->record;
-    if (record->retries == 0 || !is_own_fault(record->end.reason))
+    const struct live_record *record = &container->record;
+    if (record->retries == 0 || !container->end || !is_own_fault(container->end->reason))
         return;
     int64_t delay_ms = retry_delay_ms(container);
     await_retry(cluster, container, delay_ms - clamped(cluster->now.wall_ms - record->ended_ms, 0, delay_ms));
@@ -71,7 +71,7 @@ void container_resume_retry_delay(struct cluster *cluster, struct container *con
 static void record_attempt(struct cluster *cluster, struct container *container, struct node *node,
                            bool borrower)
 {
-    struct container_record *record = &container->record;
+    struct live_record *record = &container->record;
     heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
     container->node = node;
     container->hold = NULL;
@@ -83,7 +83,7 @@ static void record_attempt(struct cluster *cluster, struct container *container,
     text_copy(record->node, sizeof record->node, node_name(node));
     record->started_ms = cluster->now.wall_ms;
     record->ended_ms = 0;
-    record->end = (struct attempt_end){.exit_code = -1};
+    container_set_end(container, NULL);
 }
 
 static void begin_attempt(struct cluster *cluster, struct container *container, struct node *node,
@@ -157,7 +157,7 @@ static void finish(struct cluster *cluster, struct container *container, enum ru
                    const struct node *node)
 {
     struct job_record *job = &container->batch->job->record;
-    const struct attempt_end *end = &container->record.end;
+    const struct attempt_end *end = container->end;
     heap_remove(&cluster->backoff, &container->in_backoff, backoff_order);
     container_drop_hold(cluster, container);
     container->record.state = outcome;
@@ -179,15 +179,15 @@ static void finish(struct cluster *cluster, struct container *container, enum ru
 /* It keeps its ticket. Only its next loan is put off, and never for a first eviction. */
 static void requeue(struct cluster *cluster, struct container *container)
 {
-    struct container_record *record = &container->record;
+    struct live_record *record = &container->record;
     record->state = STATE_PENDING;
     record->pid = 0;
     if (job_free_slots(container->batch->job) == 0)
         container_drop_hold(cluster, container);
     if (container->hold) {
         begin_attempt(cluster, container, container->hold, false);
-    } else if (record->end.reason != END_EVICTED || record->evictions > 1) {
-        uint32_t doublings = record->end.reason == END_EVICTED ? record->evictions - 2 : 0;
+    } else if (container->end->reason != END_EVICTED || record->evictions > 1) {
+        uint32_t doublings = container->end->reason == END_EVICTED ? record->evictions - 2 : 0;
         doublings = doublings < BACKOFF_DOUBLINGS_MAX ? doublings : BACKOFF_DOUBLINGS_MAX;
         container->borrow_after_ms = cluster->now.monotonic_ms + ((int64_t)BACKOFF_FIRST_MS << doublings);
         heap_place(&cluster->backoff, &container->in_backoff, backoff_order);
@@ -199,27 +199,28 @@ static bool may_retry(const struct container *container)
 {
     const struct job_record *job = &container->batch->job->record;
     return job->requeue && container->record.retries < job->policy.retries &&
-           is_own_fault(container->record.end.reason);
+           is_own_fault(container->end->reason);
 }
 
 /* It keeps its ticket, but not its hold: that room would be idle throughout the delay. */
 static void retry(struct cluster *cluster, struct container *container, const struct node *node)
 {
-    struct container_record *record = &container->record;
+    struct live_record *record = &container->record;
     record->state = STATE_PENDING;
     record->pid = 0;
     record->retries++;
     container_drop_hold(cluster, container);
     await_retry(cluster, container, retry_delay_ms(container));
     log_event(cluster, EVENT_REQUEUED, (struct event_subject){.container = container, .node = node},
-              "%s; retry %" PRIu32 " of %" PRIu32 " in %s", failure_text(&record->end).text, record->retries,
-              container->batch->job->record.policy.retries, duration_text(retry_delay_ms(container)).text);
+              "%s; retry %" PRIu32 " of %" PRIu32 " in %s", failure_text(container->end).text,
+              record->retries, container->batch->job->record.policy.retries,
+              duration_text(retry_delay_ms(container)).text);
     books_add(cluster, container);
 }
 
 void container_ended(struct cluster *cluster, struct container *container, const struct attempt_end *end)
 {
-    struct container_record *record = &container->record;
+    struct live_record *record = &container->record;
     struct node *node = container->node;
     struct event_subject subject = {.container = container, .node = node};
     if (end->reason == END_NODE_FAULT)
@@ -230,7 +231,7 @@ void container_ended(struct cluster *cluster, struct container *container, const
     node_gained_room(cluster, node);
     container->node = NULL;
     container->used = (struct usage){0};
-    record->end = *end;
+    container_set_end(container, end);
     record->ended_ms = cluster->now.wall_ms;
     if (end->reason == END_EVICTED && !record->borrower && record->stopping == END_NONE) {
         cluster->totals.owners_killed++;
@@ -238,8 +239,8 @@ void container_ended(struct cluster *cluster, struct container *container, const
     }
     record->stopping = END_NONE;
     if (outcome == STATE_CANCELLED)
-        record->end.reason = END_CANCELLED;
-    if (record->end.reason == END_EVICTED) {
+        container->end->reason = END_CANCELLED;
+    if (container->end->reason == END_EVICTED) {
         record->evictions++;
         cluster->totals.evictions++;
         add_saturating(&cluster->totals.wasted_cpu_us, end->cpu_us);
@@ -249,7 +250,7 @@ void container_ended(struct cluster *cluster, struct container *container, const
         log_event(cluster, EVENT_REQUEUED, subject, "%s: %s", end_reason_names[end->reason], end->detail);
     }
     record->state = outcome;
-    ARRAY_PUSH(&cluster->effects.ended_attempts, *record);
+    ARRAY_PUSH(&cluster->effects.ended_attempts, container_record_of(container));
     if (outcome == STATE_PENDING)
         requeue(cluster, container);
     else if (outcome == STATE_FAILED && may_retry(container))
@@ -261,8 +262,8 @@ void container_ended(struct cluster *cluster, struct container *container, const
 void container_give_up(struct cluster *cluster, struct container *container, const char *detail)
 {
     books_remove(cluster, container);
-    container->record.end = (struct attempt_end){.reason = END_NODE_LOST, .exit_code = -1};
-    text_copy(container->record.end.detail, sizeof container->record.end.detail, detail);
+    container_set_end(container, &(struct attempt_end){.reason = END_NODE_LOST, .exit_code = -1});
+    text_copy(container->end->detail, sizeof container->end->detail, detail);
     finish(cluster, container, STATE_FAILED, NULL);
 }
 
@@ -271,9 +272,9 @@ void container_cancel(struct cluster *cluster, struct container *container)
     struct attempt_end cancelled = {.reason = END_CANCELLED, .exit_code = -1};
     if (!container->node) {
         books_remove(cluster, container);
-        container->record.end = cancelled;
+        container_set_end(container, &cancelled);
         if (container->batch->job->record.failed_dependency)
-            container->record.end.reason = END_DEPENDENCY_FAILED;
+            container->end->reason = END_DEPENDENCY_FAILED;
         finish(cluster, container, STATE_CANCELLED, NULL);
     } else if (container->node->record.state == NODE_LOST) {
         container_ended(cluster, container, &cancelled); /* If it returns, the attempt is a stray. */

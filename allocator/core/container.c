@@ -17,11 +17,56 @@ struct container *container_find(const struct cluster *cluster, uint64_t job, ui
     return container;
 }
 
+_Static_assert(sizeof(struct live_record) + sizeof(struct attempt_end) == sizeof(struct container_record),
+               "a new field belongs in both records, and in the two functions below");
+
+static struct live_record live_record_of(const struct container_record *record)
+{
+    struct live_record live = {.id = record->id,
+                               .state = record->state,
+                               .borrower = record->borrower,
+                               .pid = record->pid,
+                               .stopping = record->stopping,
+                               .evictions = record->evictions,
+                               .node_faults = record->node_faults,
+                               .retries = record->retries,
+                               .started_ms = record->started_ms,
+                               .ended_ms = record->ended_ms};
+    memcpy(live.node, record->node, sizeof live.node);
+    return live;
+}
+
+struct container_record container_record_of(const struct container *container)
+{
+    const struct live_record *live = &container->record;
+    struct container_record record = {.id = live->id,
+                                      .state = live->state,
+                                      .borrower = live->borrower,
+                                      .pid = live->pid,
+                                      .stopping = live->stopping,
+                                      .evictions = live->evictions,
+                                      .node_faults = live->node_faults,
+                                      .retries = live->retries,
+                                      .started_ms = live->started_ms,
+                                      .ended_ms = live->ended_ms,
+                                      .end = container->end ? *container->end
+                                                            : (struct attempt_end){.exit_code = -1}};
+    memcpy(record.node, live->node, sizeof record.node);
+    return record;
+}
+
+void container_set_end(struct container *container, const struct attempt_end *end)
+{
+    free(container->end);
+    container->end = end ? memcpy(xcalloc(1, sizeof *end), end, sizeof *end) : NULL;
+}
+
 struct container *container_create(struct cluster *cluster, struct batch *batch,
                                    const struct container_record *record)
 {
     struct container *container = xcalloc(1, sizeof *container);
-    container->record = *record;
+    container->record = live_record_of(record);
+    container_set_end(container, record->end.reason == END_NONE ? NULL : &record->end);
     container->batch = batch;
     container->importance = job_importance(&batch->job->record);
     container->key = (struct container_key){record->id.job, record->id.index};
@@ -61,6 +106,7 @@ void container_destroy(struct cluster *cluster, struct container *container)
     HASH_DEL(cluster->containers, container);
     DL_DELETE2(batch->job->containers, container, job_prev, job_next);
     batch->container_count--;
+    free(container->end);
     free(container);
 }
 

@@ -19,6 +19,9 @@ struct container *container_find(const struct cluster *cluster, uint64_t job, ui
 /* From a stored record. Not yet in the books. */
 struct container *container_create(struct cluster *cluster, struct batch *batch,
                                    const struct container_record *record);
+struct container_record container_record_of(const struct container *container);
+/* Keeps a copy. NULL: it has none. */
+void container_set_end(struct container *container, const struct attempt_end *end);
 /* Gives the batch's next container a record. */
 struct container *container_create_next(struct cluster *cluster, struct batch *batch);
 /* The lane's first ticket, which gets a record if it has none. */

@@ -1,5 +1,7 @@
 #include "allocator/core/effects.h"
 
+#include "allocator/core/container.h"
+
 /* True if the record is new to these effects, and so has to be added at `end`. */
 static bool claim_slot(const struct cluster *cluster, struct saved_slot *slot, size_t end)
 {
@@ -32,7 +34,7 @@ void save_container(struct cluster *cluster, struct container *container)
 {
     if (claim_slot(cluster, &container->saved, cluster->effects.containers.count))
         ARRAY_ADD(&cluster->effects.containers);
-    cluster->effects.containers.items[container->saved.position] = container->record;
+    cluster->effects.containers.items[container->saved.position] = container_record_of(container);
 }
 
 void save_totals(struct cluster *cluster)

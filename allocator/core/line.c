@@ -106,7 +106,7 @@ static bool waits_to_start(const struct container *container, enum line line)
 
 static bool waits_for_promotion(const struct container *container)
 {
-    const struct container_record *record = &container->record;
+    const struct live_record *record = &container->record;
     return container->node && record->borrower && record->stopping != END_CANCELLED && !container->hold;
 }
 

@@ -99,8 +99,21 @@ struct shape {
     UT_hash_handle hh;
 };
 
+/* A container_record but for its end, which would be two fifths of a container that has never had one. */
+struct live_record {
+    struct attempt_id id;
+    enum run_state state;
+    bool borrower;
+    char node[NAME_SIZE];
+    int32_t pid;
+    enum end_reason stopping;
+    uint32_t evictions, node_faults, retries;
+    int64_t started_ms, ended_ms;
+};
+
 struct container {
-    struct container_record record;
+    struct live_record record;
+    struct attempt_end *end; /* NULL until an attempt ends, and again from the next one's start. */
     struct batch *batch;
     struct node *node; /* From launch to end. */
     struct node *hold; /* Where guaranteed room waits for this borrower. */

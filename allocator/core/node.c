@@ -260,17 +260,27 @@ static void recount(struct node *node)
     load->lendable = resources_excess(&offer, &none);
 }
 
-void node_changed(struct cluster *cluster, struct node *node)
+/* An index is brought up to date only when it is searched: most reports never are. */
+static void mark_stale(struct cluster *cluster, struct node *node, enum node_measure measure)
+{
+    if (!node->measure_stale[measure])
+        ARRAY_PUSH(&cluster->stale[measure], node);
+    node->measure_stale[measure] = true;
+}
+
+void node_reported(struct cluster *cluster, struct node *node)
 {
     count_in_cluster(cluster, node, -1);
     recount(node);
     count_in_cluster(cluster, node, 1);
-    /* An index is brought up to date only when it is searched: most reports never are. */
-    for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
-        if (!node->measure_stale[measure])
-            ARRAY_PUSH(&cluster->stale[measure], node);
-        node->measure_stale[measure] = true;
-    }
+    mark_stale(cluster, node, MEASURE_LENDABLE);
+}
+
+void node_changed(struct cluster *cluster, struct node *node)
+{
+    node_reported(cluster, node);
+    for (enum node_measure measure = 0; measure < MEASURE_COUNT; measure++)
+        mark_stale(cluster, node, measure);
 }
 
 void node_unsettle(struct cluster *cluster, struct node *node)

@@ -28,6 +28,8 @@ void node_set_state(struct cluster *cluster, struct node *node, enum node_state 
 
 /* Call after any change to a node's fields; `node_gained_room` if guaranteed room may have grown. */
 void node_changed(struct cluster *cluster, struct node *node);
+/* The same, if only its report has changed. */
+void node_reported(struct cluster *cluster, struct node *node);
 void node_gained_room(struct cluster *cluster, struct node *node);
 void node_unsettle(struct cluster *cluster, struct node *node);
 

@@ -171,7 +171,7 @@ static int on_report(struct cluster *cluster, struct node *node, const struct re
     node->report = *report;
     node->report.usages = NULL;
     node->reporting = true;
-    node_changed(cluster, node);
+    node_reported(cluster, node);
     if (cluster->root.pending_containers > 0 && !resources_fit(&node->counted_load.lendable, &before))
         cluster->wants_walk[LINE_BORROW] = true;
     return 0;

@@ -61,7 +61,7 @@ void explain_terms(struct explanation *why)
 
 void explain_retry_delay(struct explanation *why, const struct container *container)
 {
-    const struct container_record *record = &container->record;
+    const struct live_record *record = &container->record;
     int64_t left_ms = container->borrow_after_ms - why->cluster->now.monotonic_ms;
     add_reason(why, "retry_delay", "It goes back in line after that, in the place that it had.",
                "container %" PRIu32 " has failed, and waits %s more before retry %" PRIu32 " of %" PRIu32,

@@ -78,7 +78,7 @@ static int check_job(const struct cluster *cluster, const struct job *job, struc
     }
     const struct container *container;
     DL_FOREACH2 (job->containers, container, job_next) {
-        const struct container_record *record = &container->record;
+        const struct live_record *record = &container->record;
         bool owner = container->node && !record->borrower;
         REQUIRE(!container->hold || (container->node && record->borrower),
                 "job %" PRIu64 " has a needless hold", id);
