@@ -7,7 +7,7 @@
 
 enum {
     SEGMENT_OVERHEAD = 64, /* The headers of all layers, so that small segments fill the window too. */
-    ANSWER_MS = 1500,      /* Acknowledges every second report: a send costs more than the report did. */
+    ANSWER_MS = 2500,      /* Acknowledges every third report: a send costs more than the report did. */
     ASK_AGAIN_MS = 500,
 };
 

@@ -240,7 +240,9 @@ static void on_tick(uv_timer_t *ticker)
 {
     struct link_server *server = ticker->data;
     int64_t now = now_ms(server);
-    strangers_sweep(&server->strangers, now);
+    strangers_forget(&server->strangers, now);
+    if (wire_pipe_count(server->wire) != HASH_CNT(id_handle, server->by_id))
+        strangers_sweep(&server->strangers, now);
     for (int count = 0; count < EXPIRIES_PER_TICK && server->wire; count++) {
         struct peer *peer = server->by_deadline;
         if (!peer || peer->deadline_ms > now)

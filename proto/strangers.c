@@ -76,9 +76,13 @@ static bool is_unanswered(int fd, const struct address *listener)
            (address_is_wildcard(listener) || strcmp(local.host, listener->host) == 0);
 }
 
-void strangers_sweep(struct strangers *strangers, int64_t now_ms)
+void strangers_forget(struct strangers *strangers, int64_t now_ms)
 {
     forget_before(strangers, now_ms - REMEMBER_MS);
+}
+
+void strangers_sweep(struct strangers *strangers, int64_t now_ms)
+{
     for (int count = 0; count < DESCRIPTORS_PER_SWEEP && now_ms >= strangers->next_round_ms; count++) {
         const struct dirent *entry = readdir(strangers->descriptors);
         if (!entry) {

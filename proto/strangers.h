@@ -28,5 +28,8 @@ void strangers_close(struct strangers *strangers);
 /* Whether a rejection may be sent. Nothing else may be sent on that pipe afterwards. */
 bool strangers_add(struct strangers *strangers, uint32_t pipe, int64_t now_ms);
 bool strangers_have(const struct strangers *strangers, uint32_t pipe);
-/* Call a few times a second. Each call looks at a bounded number of descriptors. */
+/* Drops old rejections. */
+void strangers_forget(struct strangers *strangers, int64_t now_ms);
+/* Call a few times a second while there may be strangers. Each call looks at a bounded number of descriptors.
+ */
 void strangers_sweep(struct strangers *strangers, int64_t now_ms);

@@ -8,6 +8,7 @@
 #include <nanomsg/reqrep.h>
 #include <nanomsg/tcp.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <sodium.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -15,9 +16,12 @@
 #include "proto/address.h"
 
 enum {
-    FRAMES_PER_TURN = 128, /* Keeps one turn of the loop short, even if all are handshakes. */
+    FRAMES_PER_TURN = 32, /* Keeps one turn of the loop short, even if all are handshakes. */
     TURN_MS_MAX = 1000,
-    LISTEN_BACKLOG = 1024,
+    /* With many peers, waking for each frame costs more than reading it. So frames gather for a moment. */
+    GATHER_FROM_PEERS = 1000,
+    GATHER_MS = 2,
+    LISTEN_BACKLOG = 4096,
     REDIAL_MS = 100, /* Plus up to as much again, so that agents do not dial in step. */
     KEEPALIVE_IDLE_S = 30,
     KEEPALIVE_INTERVAL_S = 10,
@@ -39,6 +43,7 @@ struct wire {
     uint64_t breaks_when_connected;
     struct wire_handlers handlers;
     uv_poll_t readable, writable;
+    uv_timer_t gathering;
     int open_handles;
 
     /* nanomsg takes the pipes in turn. A round ends when none has a frame, or each has had its turn. */
@@ -52,31 +57,61 @@ static int nanomsg_error(struct err *err)
     return err_set(err, code < NN_HAUSNUMERO ? -code : -EIO, "%s", nn_strerror(code));
 }
 
-static bool receive_frame(struct wire *wire)
-{
+struct arrival {
     uint8_t *bytes;
-    struct routing routing = {0};
+    int length;
+    struct routing routing;
+};
+
+static bool take_arrival(struct wire *wire, struct arrival *out)
+{
+    *out = (struct arrival){0};
     struct nn_msghdr message = {
-        .msg_iov = &(struct nn_iovec){&bytes, NN_MSG},
+        .msg_iov = &(struct nn_iovec){&out->bytes, NN_MSG},
         .msg_iovlen = 1,
-        .msg_control = &routing,
-        .msg_controllen = sizeof routing,
+        .msg_control = &out->routing,
+        .msg_controllen = sizeof out->routing,
     };
-    int length = nn_recvmsg(wire->socket, &message, NN_DONTWAIT);
-    if (length < 0)
-        return false;
-    if (length >= FRAME_HEADER_SIZE && (!wire->listens || routing.length == sizeof routing.words)) {
-        struct frame frame = {bytes[0], bytes[1], bytes + FRAME_HEADER_SIZE,
-                              (size_t)length - FRAME_HEADER_SIZE};
-        wire->handlers.on_frame(wire->handlers.context, wire->listens ? ntohl(routing.words[0]) : 0, &frame);
+    out->length = nn_recvmsg(wire->socket, &message, NN_DONTWAIT);
+    return out->length >= 0;
+}
+
+static void deliver(struct wire *wire, const struct arrival *arrival)
+{
+    const struct routing *routing = &arrival->routing;
+    if (arrival->length < FRAME_HEADER_SIZE || (wire->listens && routing->length != sizeof routing->words))
+        return;
+    struct frame frame = {arrival->bytes[0], arrival->bytes[1], arrival->bytes + FRAME_HEADER_SIZE,
+                          (size_t)arrival->length - FRAME_HEADER_SIZE};
+    wire->handlers.on_frame(wire->handlers.context, wire->listens ? ntohl(routing->words[0]) : 0, &frame);
+}
+
+/* Takes them all before it handles any: each taking gives nanomsg's thread a task, and so it wakes once. */
+static size_t receive_frames(struct wire *wire)
+{
+    struct arrival arrivals[FRAMES_PER_TURN];
+    size_t count = 0;
+    while (count < FRAMES_PER_TURN && take_arrival(wire, &arrivals[count]))
+        count++;
+    for (size_t i = 0; i < count; i++) {
+        if (wire->socket >= 0)
+            deliver(wire, &arrivals[i]);
+        nn_freemsg(arrivals[i].bytes);
     }
-    nn_freemsg(bytes);
-    return true;
+    return count;
 }
 
 static uint64_t now_ms(void)
 {
     return uv_hrtime() / 1000000;
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events);
+
+static void on_gathered(uv_timer_t *gathering)
+{
+    struct wire *wire = gathering->data;
+    uv_poll_start(&wire->readable, UV_READABLE, on_readable);
 }
 
 static void end_turn(struct wire *wire, bool drained)
@@ -85,9 +120,14 @@ static void end_turn(struct wire *wire, bool drained)
     drained = drained || nn_poll(&(struct nn_pollfd){wire->socket, NN_POLLIN, 0}, 1, 0) == 0;
     wire->left_ms = drained ? 0 : now;
     wire->longest_round_ms = MAX(wire->longest_round_ms, now - wire->round_began_ms);
-    if (drained || wire->round_frames >= nn_get_statistic(wire->socket, NN_STAT_CURRENT_CONNECTIONS)) {
+    size_t peers = wire_pipe_count(wire);
+    if (drained || wire->round_frames >= peers) {
         wire->round_began_ms = now;
         wire->round_frames = 0;
+    }
+    if (drained && peers >= GATHER_FROM_PEERS) {
+        uv_poll_stop(&wire->readable);
+        uv_timer_start(&wire->gathering, on_gathered, GATHER_MS, 0);
     }
 }
 
@@ -101,14 +141,14 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     /* While frames wait, they get as much time as the rest of the loop took, so that HTTP cannot starve them.
      */
     uint64_t until_ms = wire->left_ms ? now + MIN(now - wire->left_ms, TURN_MS_MAX) : 0;
-    bool drained = false;
-    for (int count = 0; !drained && (count < FRAMES_PER_TURN || now_ms() < until_ms); count++) {
-        drained = !receive_frame(wire);
+    size_t count;
+    do {
+        count = receive_frames(wire);
         if (wire->socket < 0)
             return;
-        wire->round_frames++;
-    }
-    end_turn(wire, drained);
+        wire->round_frames += count;
+    } while (count == FRAMES_PER_TURN && now_ms() < until_ms);
+    end_turn(wire, count < FRAMES_PER_TURN);
 }
 
 int64_t wire_take_lag_ms(struct wire *wire)
@@ -165,6 +205,9 @@ static int open_wire(uv_loop_t *loop, const struct sockaddr_storage *address, bo
     }
     struct wire *wire = xcalloc(1, sizeof *wire);
     *wire = (struct wire){.socket = socket, .listens = listens, .handlers = handlers};
+    uv_timer_init(loop, &wire->gathering);
+    wire->gathering.data = wire;
+    wire->open_handles++;
     watch(wire, loop, &wire->readable, NN_RCVFD, on_readable);
     if (!listens)
         watch(wire, loop, &wire->writable, NN_SNDFD, on_writable);
@@ -207,7 +250,13 @@ int wire_listen(uv_loop_t *loop, const struct sockaddr_storage *address, struct 
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* nanomsg starts its thread here. In the batch class, which it inherits, its waking does not push the
+     * loop off a CPU, only to wait for a lock that the loop holds. */
+    const struct sched_param no_priority = {0};
+    bool lent = sched_getscheduler(0) == SCHED_OTHER && sched_setscheduler(0, SCHED_BATCH, &no_priority) == 0;
     int rc = open_wire(loop, address, true, handlers, out, err);
+    if (lent)
+        sched_setscheduler(0, SCHED_OTHER, &no_priority);
     if (rc == 0)
         tune_listener(address);
     return rc;
@@ -230,6 +279,7 @@ void wire_close(struct wire *wire)
 {
     if (!wire)
         return;
+    uv_close((uv_handle_t *)&wire->gathering, on_closed);
     uv_close((uv_handle_t *)&wire->readable, on_closed);
     if (!wire->listens)
         uv_close((uv_handle_t *)&wire->writable, on_closed);
@@ -254,6 +304,11 @@ void wire_send(struct wire *wire, uint32_t pipe, enum frame_type type, const uin
         .msg_controllen = sizeof routing,
     };
     nn_sendmsg(wire->socket, &message, NN_DONTWAIT);
+}
+
+size_t wire_pipe_count(const struct wire *wire)
+{
+    return (size_t)nn_get_statistic(wire->socket, NN_STAT_CURRENT_CONNECTIONS);
 }
 
 bool wire_is_broken(const struct wire *wire)

@@ -24,6 +24,8 @@ void wire_close(struct wire *wire);
 
 /* Never blocks, and may lose the frame without a word. */
 void wire_send(struct wire *wire, uint32_t pipe, enum frame_type type, const uint8_t *body, size_t length);
+/* Connections that have greeted. nanomsg itself closes those that do not. */
+size_t wire_pipe_count(const struct wire *wire);
 /* The longest that it took to read from every pipe that had a frame, since the last call. */
 int64_t wire_take_lag_ms(struct wire *wire);
 /* Whether the connection that on_connected announced has gone. */

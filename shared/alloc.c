@@ -18,7 +18,15 @@ static void *checked(void *memory)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    enum { CACHED_BYTES_MAX = 1024 };
+    size_t bytes;
+    if (__builtin_mul_overflow(count ? count : 1, size, &bytes) || bytes > CACHED_BYTES_MAX)
+        return checked(calloc(count ? count : 1, size));
+    /* glibc's calloc passes over its cache of freed blocks, and the compiler would make a calloc of memset.
+     */
+    void *memory = checked(malloc(bytes));
+    explicit_bzero(memory, bytes);
+    return memory;
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)

@@ -61,6 +61,10 @@ void text_append(char *out, size_t size, const char *format, ...)
 
 bool text_is_utf8(const char *text)
 {
+    while ((signed char)*text > 0)
+        text++;
+    if (!*text)
+        return true;
     /* glibc also decodes values above U+10FFFF, which other programs refuse. */
     for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
         if (byte[0] > 0xF4 || (byte[0] == 0xF4 && byte[1] >= 0x90))

@@ -28,6 +28,7 @@ struct host {
     bool welcomed;
     ARRAY(struct process) processes;
     int64_t cpu_us, sampled_ms;
+    int64_t resting_until_ms; /* It samples only as often as it must to report, to spare the generator. */
 };
 
 static int64_t now_ms(const struct host *host)
@@ -91,6 +92,7 @@ static void take_sample(struct host *host)
     sample.busy_cpu_us = sample.pool_cpu_us = host->cpu_us;
     sample.available_bytes = sample.host.memory_bytes - sample.pool_bytes;
     host->sampled_ms = now_ms(host);
+    host->resting_until_ms = now_ms(host) + REPORT_INTERVAL_MS;
     agent_sample(host->agent, &sample);
 }
 
@@ -105,10 +107,13 @@ static bool carry_out(struct host *host, const struct agent_effect *effect)
         stop_process(host, effect->id);
         return true;
     }
-    if (effect->kind == AGENT_SEND) {
-        host->fleet->tally.reports += effect->message.kind == MESSAGE_REPORT;
-        link_client_send(host->link, &effect->message);
+    if (effect->kind != AGENT_SEND)
+        return false;
+    if (effect->message.kind == MESSAGE_REPORT) {
+        host->fleet->tally.reports++;
+        host->resting_until_ms = now_ms(host) + REPORT_INTERVAL_MS;
     }
+    link_client_send(host->link, &effect->message);
     return false;
 }
 
@@ -123,7 +128,7 @@ static void settle(struct host *host)
             again |= carry_out(host, effect);
         agent_effects_free(&effects);
     }
-    int64_t due_ms = agent_next_sample_ms(host->agent);
+    int64_t due_ms = MAX(host->resting_until_ms, agent_next_sample_ms(host->agent));
     ARRAY_FOREACH (process, &host->processes)
         due_ms = MIN(due_ms, process->ends_ms);
     uv_timer_start(&host->timer, on_timer, (uint64_t)MAX(1, due_ms - now_ms(host)), 0);

@@ -84,6 +84,12 @@ void wire_send(struct wire *wire, uint32_t pipe, enum frame_type type, const uin
     rig->sent = (struct frame){PROTOCOL_VERSION, (uint8_t)type, memcpy(rig->sent_body, body, length), length};
 }
 
+size_t wire_pipe_count(const struct wire *wire)
+{
+    (void)wire;
+    return 0;
+}
+
 int64_t wire_take_lag_ms(struct wire *wire)
 {
     (void)wire;

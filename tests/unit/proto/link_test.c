@@ -149,8 +149,7 @@ static void a_backlog_shows_as_lag_until_it_is_read(void **state)
     start(&pair, -1);
     RUN_UNTIL(&pair, pair.reports == 1);
     pair.ms_per_report = 2;
-    for (int i = 0; i < 128;
-         i++) /* Exactly one turn's worth, after which the socket does not wake the loop. */
+    for (int i = 0; i < 128; i++) /* Whole turns' worth, after which the socket does not wake the loop. */
         link_client_send(pair.client, &(struct message){.kind = MESSAGE_REPORT});
     RUN_UNTIL(&pair, pair.reports == 129);
     assert_true(link_server_take_lag_ms(pair.server) >= 2);
