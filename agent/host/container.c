@@ -159,6 +159,8 @@ static bool check_started(struct host *host, struct container *container)
         unwatch(host, &container->started_fd);
     if (container->shown.pid && container->class_checks_owed > 0) /* Reclassed while it was starting. */
         class_apply_to_processes(host, container);
+    if (container->shown.pid)
+        launch_note_account(host, &container->record);
     if (container->shown.pid && container->pin_owed)
         pin_processes(host, container, NULL);
     return container->shown.pid != 0;
@@ -180,6 +182,8 @@ static bool check_spawned(struct host *host, struct container *container)
     struct err err;
     int rc = spawner_hear(host->spawner_path, container->spawner_fd, &shim, &err);
     unwatch(host, &container->spawner_fd);
+    if (rc == -ETIMEDOUT && container->asked_us >= host->forker.started_us)
+        forker_dismiss(&host->forker);
     if (rc == 0 && launch_follow_shim(host, container, shim, &err) == 0) {
         ARRAY_FOREACH (owed, &container->owed_signals)
             container_tell_shim(container, owed->number, owed->value);

@@ -243,6 +243,7 @@ void host_close(struct host *host)
     container_await_spawner(host);
     for (struct host_event unheard; host_next_event(host, &unheard);) /* The records keep them. */
         continue;
+    forker_dismiss(&host->forker);
     close_indirect(&host->pool_wakeup_fd);
     close_indirect(&host->stall_wakeup_fd);
     if (!has_shims(host)) {
@@ -257,6 +258,9 @@ void host_close(struct host *host)
     machine_close(&host->machine);
     state_close(&host->state);
     ARRAY_FREE(&host->samples);
+    ARRAY_FOREACH (known, &host->accounts)
+        free(known->account);
+    ARRAY_FREE(&host->accounts);
     free(host->shim_path);
     free(host->spawner_path);
     free(host->temp_path);

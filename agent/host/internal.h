@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "agent/host/clock.h"
+#include "agent/host/forker.h"
 #include "agent/host/host.h"
 #include "agent/host/machine.h"
 #include "agent/host/spawn.h"
@@ -21,8 +22,9 @@ struct container {
     bool stop_unrecorded;
 
     pid_t shim_pid;
-    int shim_fd;    /* A pidfd, or -1 before the spawner has answered and once the container has ended. */
-    int spawner_fd; /* Readable when the spawner has answered, or -1. */
+    int shim_fd; /* A pidfd, or -1 before the forker or spawner has answered and once the container has ended.
+                  */
+    int spawner_fd; /* Readable when it has answered, or -1. */
     int64_t asked_us;
     ARRAY(struct shim_signal) owed_signals; /* To a shim that the spawner has not named yet. */
     int started_fd; /* Readable when the record is worth reading for the start, or -1. */
@@ -43,11 +45,20 @@ struct container {
     UT_hash_handle hh;
 };
 
+/* What a shim's child has lately found out about a user. */
+struct known_account {
+    char user[NAME_SIZE];
+    char *account;
+    int64_t until_ms;
+};
+
 struct host {
     struct host_facts facts;
     struct host_options options; /* With the defaults filled in. It keeps none of the caller's strings. */
     char *shim_path;
     char *spawner_path; /* NULL: shims are our own children. */
+    struct forker forker;
+    ARRAY(struct known_account) accounts;
     char *temp_path;
     bool schedule; /* See process_class. */
 
@@ -101,6 +112,7 @@ void class_count_owner(struct host *host, const struct host_launch *launch, int 
 void class_apply_to_processes(const struct host *host, const struct container *container);
 
 /* launch.c */
+void launch_note_account(struct host *host, const struct record *record);
 /* Starts to watch a shim. One that cannot be watched is killed. */
 int launch_follow_shim(struct host *host, struct container *container, struct spawned_shim shim,
                        struct err *err);

@@ -12,6 +12,10 @@
 #include "agent/host/kernel_file.h"
 #include "agent/host/spawn.h"
 
+enum {
+    ACCOUNT_KEPT_MS = 5000
+}; /* So a change to a user or their groups takes this long to reach new jobs. */
+
 int launch_follow_shim(struct host *host, struct container *container, struct spawned_shim shim,
                        struct err *err)
 {
@@ -28,12 +32,8 @@ int launch_follow_shim(struct host *host, struct container *container, struct sp
     return rc;
 }
 
-static int ask_spawner(struct host *host, struct container *container, struct shim_order order,
-                       struct err *err)
+static int await_answer(struct host *host, struct container *container, int connection, struct err *err)
 {
-    int connection = spawner_ask(host->spawner_path, order, err);
-    if (connection < 0)
-        return connection;
     if (container_watch(host, container, connection) < 0) {
         int rc = err_errno(err, "watch the spawner");
         close(connection);
@@ -49,8 +49,14 @@ static int spawn_shim(struct host *host, struct container *container, const char
 {
     struct record_name name = record_name(container->shown.launch.id);
     struct shim_order order = {.mode = mode, .name = name.text, .fds = fds};
-    if (host->spawner_path)
-        return ask_spawner(host, container, order, err);
+    /* Only in a burst that fills the forker's socket, or if it has just died, is a shim loaded afresh. */
+    int connection =
+        container->clearing ? -1 : forker_ask(&host->forker, host->shim_path, host->spawner_path, order);
+    if (connection < 0 && host->spawner_path &&
+        (connection = spawner_ask(host->spawner_path, order, err)) < 0)
+        return connection;
+    if (connection >= 0)
+        return await_answer(host, container, connection, err);
     struct spawned_shim shim;
     int rc = spawn_directly(host->shim_path, order, &shim, err);
     return rc < 0 ? rc : launch_follow_shim(host, container, shim, err);
@@ -127,6 +133,31 @@ static int make_cgroup(const struct host *host, const struct record *record, str
     return rc < 0 ? rc : class_apply(host, cgroup, launch, err);
 }
 
+/* Looking a user up is a good part of a launch's cost, and may block, so only a shim's child ever does it. */
+static char *recall_account(const struct host *host, const char *user, int64_t now_ms)
+{
+    ARRAY_FOREACH (known, &host->accounts)
+        if (now_ms < known->until_ms && strcmp(known->user, user) == 0)
+            return xstrdup(known->account);
+    return NULL;
+}
+
+void launch_note_account(struct host *host, const struct record *record)
+{
+    if (!record->found_account)
+        return;
+    const char *user = record->container.launch.user;
+    struct known_account *slot = NULL;
+    ARRAY_FOREACH (known, &host->accounts)
+        if (strcmp(known->user, user) == 0)
+            slot = known;
+    slot = slot ? slot : ARRAY_ADD(&host->accounts);
+    free(slot->account);
+    *slot = (struct known_account){.account = xstrdup(record->found_account),
+                                   .until_ms = record->container.launched_ms + ACCOUNT_KEPT_MS};
+    text_copy(slot->user, sizeof slot->user, user);
+}
+
 static struct record describe(const struct host *host, const struct host_launch *launch)
 {
     struct record_name name = record_name(launch->id);
@@ -141,6 +172,7 @@ static struct record describe(const struct host *host, const struct host_launch 
     text_copy(record.boot_id, sizeof record.boot_id, host->state.boot_id);
     if (!unit_set_is_empty(&launch->gpus))
         record.gpu_names = gpu_list_names(&host->machine.gpus, &launch->gpus);
+    record.account = recall_account(host, launch->user, record.container.launched_ms);
     uint64_t unguessable;
     ssize_t drawn = getrandom(&unguessable, sizeof unguessable, 0);
     INVARIANT(drawn == sizeof unguessable);

@@ -28,10 +28,12 @@ void output_remove(const struct state *state, struct attempt_id id)
 
 int output_create(const struct state *state, struct attempt_id id, int fds[2], struct err *err)
 {
-    output_remove(state, id);
+    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC;
     for (int stream = 0; stream < STREAMS; stream++) {
         AUTO_FREE char *path = output_path(state, id, stream);
-        fds[stream] = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+        fds[stream] = open(path, flags, 0600);
+        if (fds[stream] < 0 && errno == EEXIST && unlink(path) == 0)
+            fds[stream] = open(path, flags, 0600);
         if (fds[stream] < 0)
             return err_errno(err, "make %s", path);
     }

@@ -178,6 +178,15 @@ static void set_thread_class(pid_t thread, struct process_class class)
         sched_setscheduler(thread, class.borrower ? SCHED_IDLE : SCHED_OTHER, &(struct sched_param){0});
 }
 
+static bool set_oom_score(pid_t pid, struct process_class class)
+{
+    struct process_path directory = path_of("/proc", pid, "");
+    int64_t wanted = class.borrower ? BORROWER_OOM_SCORE_ADJ : 0;
+    int64_t present;
+    return (kernel_file_number(directory.text, "oom_score_adj", &present) && present == wanted) ||
+           kernel_file_set(directory.text, "oom_score_adj", wanted, NULL) == 0;
+}
+
 bool process_set_class(pid_t pid, struct process_class class)
 {
     pid_list threads = {0};
@@ -185,12 +194,13 @@ bool process_set_class(pid_t pid, struct process_class class)
     ARRAY_FOREACH (thread, &threads)
         set_thread_class(*thread, class);
     ARRAY_FREE(&threads);
+    return set_oom_score(pid, class);
+}
 
-    struct process_path directory = path_of("/proc", pid, "");
-    int64_t wanted = class.borrower ? BORROWER_OOM_SCORE_ADJ : 0;
-    int64_t present;
-    return (kernel_file_number(directory.text, "oom_score_adj", &present) && present == wanted) ||
-           kernel_file_set(directory.text, "oom_score_adj", wanted, NULL) == 0;
+bool process_set_own_class(struct process_class class)
+{
+    set_thread_class(0, class);
+    return set_oom_score(getpid(), class);
 }
 
 static cpu_set_t cpu_set_of(const struct unit_set *cpus)

@@ -45,6 +45,8 @@ struct process_class {
 
 /* Sets oom_score_adj and each thread's I/O class. False if oom_score_adj is still wrong. */
 bool process_set_class(pid_t pid, struct process_class class);
+/* The same for the caller, which has one thread. */
+bool process_set_own_class(struct process_class class);
 /* Confines each thread to `allowed`. One that is not on exactly the CPUs `given` has bound itself, and keeps
  * those of its CPUs that are allowed, if any are. With NULL, none has. */
 void process_pin(pid_t pid, const struct unit_set *allowed, const struct unit_set *given);

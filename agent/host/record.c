@@ -21,6 +21,7 @@ enum part {
     PART_STOP,
     PART_SHIM,
     PART_COMMAND,
+    PART_ACCOUNT,
     PART_STARTED,
     PART_END,
     PART_CLEARED,
@@ -60,6 +61,7 @@ static const struct field fields[] = {
     {PART_LAUNCH, FIELD_BOOL, "exclusive_cores", MEMBER(container.launch.exclusive_cores)},
     {PART_LAUNCH, FIELD_STRING, "gpus", MEMBER(gpu_names)},
     {PART_LAUNCH, FIELD_STRING, "input_path", MEMBER(input_path)},
+    {PART_LAUNCH, FIELD_STRING, "account", MEMBER(account)},
     {PART_LIMIT, FIELD_INT64, "time_limit_ms",
      NUMBER(container.launch.terms.time_limit_ms, 0, DURATION_MS_MAX)},
     {PART_PLACEMENT, FIELD_UNITS, "cpus", MEMBER(container.launch.placement.cpus)},
@@ -72,6 +74,7 @@ static const struct field fields[] = {
     {PART_SHIM, FIELD_INT32, "shim_pid", NUMBER(shim.pid, 0, INT32_MAX)},
     {PART_COMMAND, FIELD_INT64, "command_start_ticks", NUMBER(command.start_ticks, 0, FIELD_MAX)},
     {PART_COMMAND, FIELD_INT32, "command_pid", NUMBER(command.pid, 0, INT32_MAX)},
+    {PART_ACCOUNT, FIELD_STRING, "found_account", MEMBER(found_account)},
     {PART_STARTED, FIELD_INT32, "started_pid", NUMBER(container.pid, 0, INT32_MAX)},
     {PART_END, FIELD_INT32, "exit_code", NUMBER(container.end.exit_code, -1, 255)},
     {PART_END, FIELD_INT64, "cpu_us", NUMBER(container.end.cpu_us, 0, FIELD_MAX)},
@@ -182,6 +185,8 @@ void record_free(struct record *record)
     cgroup_free(&record->cgroup);
     free(record->gpu_names);
     free(record->input_path);
+    free(record->account);
+    free(record->found_account);
 }
 
 static void print_line(const char *text, FILE *out)
@@ -291,6 +296,11 @@ int record_write_shim(int fd)
 int record_write_command(int fd)
 {
     return write_part(fd, PART_COMMAND, &(struct record){.command = own_identity()});
+}
+
+int record_write_account(int fd, const char *account)
+{
+    return write_part(fd, PART_ACCOUNT, &(struct record){.found_account = (char *)account});
 }
 
 int record_write_started(int fd, int32_t pid)

@@ -23,6 +23,7 @@ struct record {
     char boot_id[BOOT_ID_SIZE];
     char temp_directory[TEMP_PATH_SIZE];
     char *input_path; /* Of its input ring, or NULL. */
+    char *account;    /* The user's, as an earlier shim found it, or NULL. See shim/account.h. */
     struct cgroup cgroup;
     bool allow_root;
     bool schedule; /* See process_class. */
@@ -30,6 +31,7 @@ struct record {
     int64_t pool_bytes;
 
     /* From the shim. */
+    char *found_account;
     struct process_identity shim;
     struct process_identity command; /* Known before it has started. */
     bool cleared;                    /* No process, cgroup or temporary file is left. */
@@ -56,6 +58,7 @@ int record_write_placement(int fd, const struct cpu_placement *placement);
 int record_write_stop(int fd, const struct record *record);
 int record_write_shim(int fd); /* These two name the calling process. */
 int record_write_command(int fd);
+int record_write_account(int fd, const char *account);
 int record_write_started(int fd, int32_t pid);
 int record_write_end(int fd, const struct attempt_end *end);
 int record_write_cleared(int fd);

@@ -1,9 +1,14 @@
 /* How the agent starts a shim: `sublet-shim run|clear JOB.INDEX.ATTEMPT`, in a session of its own, with every
  * signal blocked, no environment and these descriptors. `clear` tidies up after a shim that was killed, and
- * gets only the record. Shims outlive upgrades, so the signals' meanings must stay. */
+ * gets only the record. Shims outlive upgrades, so the signals' meanings must stay.
+ *
+ * `sublet-shim fork TITLE` is the forker (forker.h). It gets a socket in place of the record. */
 #pragma once
 
 #include <signal.h>
+
+/* Each forked shim writes its own arguments over this, so it is as long as a record's name can be. */
+#define FORKER_TITLE "(starts a shim for each container of one agent)"
 
 enum {
     SHIM_FD_RECORD = 3, /* Locked with flock for as long as the shim lives. */

@@ -19,7 +19,7 @@ void shim_fds_close(const struct shim_fds *fds);
 struct shim_order {
     const char *mode;
     const char *name;
-    struct shim_fds *fds; /* Closed and emptied once the shim has them. */
+    struct shim_fds *fds; /* The caller closes what is left of them. */
 };
 
 struct spawned_shim {
@@ -38,8 +38,16 @@ int spawner_find(const char *socket_path, pid_t *spawner, struct err *err);
 int spawner_ask(const char *socket_path, struct shim_order order, struct err *err);
 /* Makes it readable. Either the answer is here by now, or the spawner cannot send it, and stops the shim. */
 void spawner_give_up(int connection);
+/* -ETIMEDOUT if no answer came. `socket_path` is for the message, and NULL without a spawner. */
 int spawner_hear(const char *socket_path, int connection, struct spawned_shim *shim, struct err *err);
+/* The same order, on a new connection that is passed through a socket. */
+int spawn_order_pass(int socket, struct shim_order order);
 
 /* The spawner's side. It serves only its own user, and one order for each connection. */
 int spawner_listen(const char *socket_path, struct err *err);
 void spawner_answer(int listener, const char *shim_path);
+
+typedef int shim_starter(const void *context, struct shim_order order, struct spawned_shim *shim,
+                         struct err *err);
+/* The forker's side of spawn_order_pass. False once the socket has closed. */
+bool spawn_order_serve(int socket, shim_starter *start, const void *context);

@@ -39,7 +39,7 @@ static bool send_packet(int connection, struct iovec packet, const int *fds, siz
                              .msg_iovlen = 1,
                              .msg_control = &space,
                              .msg_controllen = count ? CMSG_SPACE(count * sizeof *fds) : 0};
-    return TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL)) >= 0;
+    return TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT)) >= 0;
 }
 
 /* `fds` has room for `count`. Whatever came is put there, also after a failure. */
@@ -62,7 +62,6 @@ static bool receive_packet(int connection, struct iovec packet, int *fds, size_t
 static void limit_waiting(int connection)
 {
     const struct timeval patience = {.tv_sec = SPAWNER_PATIENCE_S};
-    setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
 }
 
@@ -120,11 +119,8 @@ int spawner_find(const char *socket_path, pid_t *spawner, struct err *err)
     return connection < 0 ? connection : 0;
 }
 
-int spawner_ask(const char *socket_path, struct shim_order order, struct err *err)
+static bool send_order(int connection, struct shim_order order)
 {
-    int connection = dial(socket_path, &(struct ucred){0}, err);
-    if (connection < 0)
-        return connection;
     struct order_packet packet = {.version = ORDER_VERSION};
     text_copy(packet.mode, sizeof packet.mode, order.mode);
     text_copy(packet.name, sizeof packet.name, order.name);
@@ -132,7 +128,26 @@ int spawner_ask(const char *socket_path, struct shim_order order, struct err *er
     size_t count = 0;
     while (count < ORDER_FDS_MAX && fds[count] >= 0)
         count++;
-    if (send_packet(connection, (struct iovec){&packet, sizeof packet}, fds, count))
+    return send_packet(connection, (struct iovec){&packet, sizeof packet}, fds, count);
+}
+
+int spawn_order_pass(int socket, struct shim_order order)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) < 0)
+        return -errno;
+    bool sent = send_order(ends[0], order) && send_packet(socket, (struct iovec){"", 1}, &ends[1], 1);
+    int rc = sent ? ends[0] : -errno;
+    close(ends[1]);
+    if (!sent)
+        close(ends[0]);
+    return rc;
+}
+
+int spawner_ask(const char *socket_path, struct shim_order order, struct err *err)
+{
+    int connection = dial(socket_path, &(struct ucred){0}, err);
+    if (connection < 0 || send_order(connection, order))
         return connection;
     int rc = err_errno(err, "write to sublet-spawner at %s", socket_path);
     close(connection);
@@ -150,7 +165,10 @@ int spawner_hear(const char *socket_path, int connection, struct spawned_shim *s
     shim->pidfd = -1;
     if (!receive_packet(connection, (struct iovec){&answer, sizeof answer}, &shim->pidfd, 1)) {
         if (errno == EMFILE)
-            return err_errno(err, "hear from sublet-spawner at %s", socket_path);
+            return err_errno(err, "watch the shim");
+        if (!socket_path)
+            return err_set(err, -ETIMEDOUT, "the process that forks shims died, or gave no answer in %d s",
+                           SPAWNER_PATIENCE_S);
         return err_set(err, -ETIMEDOUT,
                        "sublet-spawner at %s died, or gave no answer in %d s: " REMEDY_IF_STUCK, socket_path,
                        SPAWNER_PATIENCE_S);
@@ -180,12 +198,8 @@ static bool has_hung_up(int connection)
     return recv(connection, &(char){0}, 1, MSG_DONTWAIT) == 0;
 }
 
-void spawner_answer(int listener, const char *shim_path)
+static void answer_order(int connection, shim_starter *start, const void *context)
 {
-    AUTO_CLOSE int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (connection < 0 || !peer_is_own_user(connection, &(struct ucred){0}))
-        return;
-    limit_waiting(connection);
     __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
     struct order_packet packet = {0};
     struct iovec room = {&packet, sizeof packet};
@@ -196,7 +210,7 @@ void spawner_answer(int listener, const char *shim_path)
     struct spawned_shim shim = {.pidfd = -1};
     struct err err = {""};
     int rc = packet.version == ORDER_VERSION
-                 ? spawn_directly(shim_path, (struct shim_order){packet.mode, packet.name, &fds}, &shim, &err)
+                 ? start(context, (struct shim_order){packet.mode, packet.name, &fds}, &shim, &err)
                  : err_set(&err, -EPROTO,
                            "sublet-spawner is older than the agent: drain the node, and restart it");
     struct answer_packet answer = {.pid = rc < 0 ? rc : shim.pid};
@@ -208,4 +222,28 @@ void spawner_answer(int listener, const char *shim_path)
         process_signal(shim.pidfd, SIGKILL);
     }
     close_indirect(&shim.pidfd);
+}
+
+static int start_by_path(const void *shim_path, struct shim_order order, struct spawned_shim *shim,
+                         struct err *err)
+{
+    return spawn_directly(shim_path, order, shim, err);
+}
+
+void spawner_answer(int listener, const char *shim_path)
+{
+    AUTO_CLOSE int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (connection < 0 || !peer_is_own_user(connection, &(struct ucred){0}))
+        return;
+    limit_waiting(connection);
+    answer_order(connection, start_by_path, shim_path);
+}
+
+bool spawn_order_serve(int socket, shim_starter *start, const void *context)
+{
+    AUTO_CLOSE int connection = -1;
+    if (!receive_packet(socket, (struct iovec){&(char){0}, 1}, &connection, 1))
+        return false;
+    answer_order(connection, start, context);
+    return true;
 }

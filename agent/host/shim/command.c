@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -31,7 +30,7 @@ enum {
 struct command {
     const struct record *record;
     struct command_fds fds;
-    struct passwd *user;
+    struct account user;
     string_list arguments;
     string_list variables;
     string_list overrides;
@@ -62,16 +61,20 @@ static _Noreturn void fail_node(const struct command *command, const char *actio
 static void find_user(struct command *command)
 {
     const char *name = command->record->container.launch.user;
-    errno = 0;
-    command->user = getpwnam(name);
-    if (!command->user && errno != 0 && errno != ENOENT && errno != ESRCH)
+    const char *known = command->record->account;
+    char *line = known ? xstrdup(known) : account_look_up(name);
+    if (!line && errno != 0 && errno != ENOENT && errno != ESRCH)
         fail_node(command, "look up the job's user");
-    if (!command->user)
+    if (!line)
         fail(command, END_LAUNCH_FAILED, EXIT_NONE, "no such user on this node: %s", name);
-    if (command->user->pw_uid == 0 && !command->record->allow_root)
+    if (!known)
+        record_write_account(SHIM_FD_RECORD, line);
+    if (!account_parse(line, &command->user))
+        fail(command, END_NODE_FAULT, EXIT_NONE, "cannot read the account of %s", name);
+    if (command->user.uid == 0 && !command->record->allow_root)
         fail(command, END_LAUNCH_FAILED, EXIT_NONE,
              "root is not allowed to run jobs on this node: its agent was started without --allow-root");
-    if (geteuid() != 0 && command->user->pw_uid != geteuid())
+    if (geteuid() != 0 && command->user.uid != geteuid())
         fail(command, END_LAUNCH_FAILED, EXIT_NONE,
              "this node's agent is not root, so it runs only its own user's jobs, not those of %s", name);
 }
@@ -89,8 +92,9 @@ static void reset_limits(void)
     for (size_t i = 0; i < COUNT_OF(limits); i++) {
         struct rlimit limit;
         getrlimit(limits[i].resource, &limit);
-        limit.rlim_cur = MIN(limits[i].soft, limit.rlim_max);
-        setrlimit(limits[i].resource, &limit);
+        rlim_t soft = MIN(limits[i].soft, limit.rlim_max);
+        if (limit.rlim_cur != soft)
+            setrlimit(limits[i].resource, &(struct rlimit){soft, limit.rlim_max});
     }
     sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
     setpriority(PRIO_PROCESS, 0, 0);
@@ -110,8 +114,8 @@ static void mount_own_shm(const struct command *command)
 static void make_private_files(const struct command *command)
 {
     const char *path = command->record->temp_directory;
-    uid_t uid = command->user->pw_uid;
-    gid_t gid = geteuid() == 0 ? command->user->pw_gid : (gid_t)-1;
+    uid_t uid = command->user.uid;
+    gid_t gid = geteuid() == 0 ? command->user.gid : (gid_t)-1;
     if (mkdir(path, 0700) < 0 || lchown(path, uid, gid) < 0)
         fail(command, END_NODE_FAULT, EXIT_NONE, "cannot make %s: %s", path, strerror(errno));
     for (int stream = 0; stream < 2; stream++) /* Opening /dev/stdout needs the pipe to be the user's. */
@@ -128,19 +132,19 @@ static void make_private_files(const struct command *command)
 static void enter_container(const struct command *command)
 {
     const struct record *record = command->record;
-    const struct passwd *user = command->user;
+    const struct account *user = &command->user;
     bool privileged = geteuid() == 0;
-    if (privileged && initgroups(user->pw_name, user->pw_gid) < 0 && user->pw_uid != 0)
+    if (privileged && setgroups(user->groups.count, user->groups.items) < 0 && user->uid != 0)
         fail_node(command, "take on the user's groups");
     bool borrower = record->container.launch.borrower;
-    if (!process_set_class(getpid(), (struct process_class){borrower, record->schedule}) && borrower)
+    if (!process_set_own_class((struct process_class){borrower, record->schedule}) && borrower)
         fail_node(command, "set oom_score_adj");
     if (!unit_set_is_empty(&record->container.launch.placement.cpus))
         process_pin(getpid(), &record->container.launch.placement.cpus, NULL);
     struct err err;
     if (cgroup_join(&record->cgroup, &err) < 0)
         fail(command, END_NODE_FAULT, EXIT_NONE, "cannot %s", err.message);
-    if (privileged && (setgid(user->pw_gid) < 0 || setuid(user->pw_uid) < 0))
+    if (privileged && (setgid(user->gid) < 0 || setuid(user->uid) < 0))
         fail_node(command, "become the job's user");
 }
 
@@ -177,13 +181,13 @@ static void enter_directory(const struct command *command)
 {
     const char *directory = command->directory;
     if (!directory) { /* System accounts often have no home. */
-        if (chdir(command->user->pw_dir) < 0 && chdir("/") < 0)
+        if (chdir(command->user.home) < 0 && chdir("/") < 0)
             fail_node(command, "enter /");
     } else if (chdir(directory) < 0) {
         if (errno == ENOENT)
             fail(command, END_LAUNCH_FAILED, EXIT_NONE, "no such directory: %s", directory);
         fail(command, END_LAUNCH_FAILED, EXIT_NONE, "%s cannot enter the directory (%s): %s",
-             command->user->pw_name, strerror(errno), directory);
+             command->user.name, strerror(errno), directory);
     }
 }
 
@@ -205,7 +209,7 @@ static void redirect_output(const struct command *command)
         }
         if (fd < 0 || dup2(fd, STDOUT_FILENO + stream) < 0)
             fail(command, END_LAUNCH_FAILED, EXIT_NONE, "%s cannot write the %s file (%s): %s",
-                 command->user->pw_name, names[stream], strerror(errno), path);
+                 command->user.name, names[stream], strerror(errno), path);
     }
 }
 
@@ -260,17 +264,17 @@ _Noreturn void command_run(const struct record *record, struct command_fds fds)
     if (record_write_command(SHIM_FD_RECORD) <
         0) /* No command may run while the record says that none has. */
         fail_node(&command, "write the container's record");
-    for (int fd = SHIM_FD_RECORD; fd < SHIM_FD_END; fd++)
-        if (fd != SHIM_FD_PROGRAM)
-            close(fd);
+    for (int fd = SHIM_FD_STARTED; fd < SHIM_FD_END; fd++)
+        close(fd);
+    find_user(&command);
+    close(SHIM_FD_RECORD);
     fcntl(SHIM_FD_PROGRAM, F_SETFD, FD_CLOEXEC);
     setsid(); /* So that the job's `kill 0` does not reach the shim. */
-    find_user(&command);
     reset_limits();
     make_private_files(&command);
     enter_container(&command);
     read_program(&command);
-    environment_set(record, command.user, command.variables.items, command.overrides.items);
+    environment_set(record, &command.user, command.variables.items, command.overrides.items);
     enter_directory(&command);
     if (command.script)
         put_script_first(&command);

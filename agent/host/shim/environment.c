@@ -31,15 +31,15 @@ static void default_thread_counts(int64_t cpu_milli)
         setenv(others[i], count, false);
 }
 
-void environment_set(const struct record *record, const struct passwd *user, char **variables,
+void environment_set(const struct record *record, const struct account *user, char **variables,
                      char *const *overrides)
 {
     struct attempt_id id = record->container.launch.id;
     environ = variables;
     setenv("PATH", DEFAULT_PATH, false);
-    setenv("HOME", user->pw_dir, false);
-    setenv("USER", user->pw_name, false);
-    setenv("LOGNAME", user->pw_name, false);
+    setenv("HOME", user->home, false);
+    setenv("USER", user->name, false);
+    setenv("LOGNAME", user->name, false);
     default_thread_counts(record->container.launch.request.cpu_milli);
     replace("TMPDIR", record->temp_directory);
     replace("SUBLET_JOB", xasprintf("%" PRIu64, id.job));

@@ -1,23 +1,20 @@
 /* sublet-shim: stays with one container, so that the agent need not. See shim_contract.h. */
+#include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/host/shim/clear.h"
 #include "agent/host/shim/supervise.h"
-#include "agent/host/shim_contract.h"
+#include "agent/host/spawn.h"
 
 static const char usage[] = "Usage: sublet-shim run|clear JOB.INDEX.ATTEMPT\n"
                             "Supervises one container. sublet-agent starts it; it is not for use by hand.\n";
 
-int main(int argc, char **argv)
+static int serve_container(const char *mode, const char *name)
 {
-    const char *mode = argc > 1 ? argv[1] : "";
-    if (strcmp(mode, "--help") == 0 || strcmp(mode, "--version") == 0) {
-        fputs(strcmp(mode, "--help") == 0 ? usage : "sublet-shim " SUBLET_VERSION "\n", stdout);
-        return EXIT_SUCCESS;
-    }
     bool run = strcmp(mode, "run") == 0;
     struct attempt_id id;
-    if (argc != 3 || (!run && strcmp(mode, "clear") != 0) || !record_name_parse(argv[2], &id)) {
+    if ((!run && strcmp(mode, "clear") != 0) || !record_name_parse(name, &id)) {
         fputs(usage, stderr);
         return 2;
     }
@@ -36,4 +33,42 @@ int main(int argc, char **argv)
         supervise(&record);
     record_free(&record);
     return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* fork() cannot make a sibling. The forker has one thread and holds no lock, so the bare call does as well.
+ */
+static int fork_shim(const void *arguments, struct shim_order order, struct spawned_shim *shim,
+                     struct err *err)
+{
+    shim->pid =
+        (pid_t)syscall(SYS_clone, CLONE_PARENT | CLONE_PIDFD | SIGCHLD, NULL, &shim->pidfd, NULL, NULL);
+    if (shim->pid != 0)
+        return shim->pid < 0 ? err_errno(err, "fork a shim") : 0;
+    setsid();
+    for (int fd = SHIM_FD_RECORD; fd < SHIM_FD_END; fd++) /* They came in rising order, above their places. */
+        dup2(order.fds->of[fd], fd);
+    char *const *argv = arguments; /* So that ps names the container. */
+    strncpy(argv[1], order.mode, strlen(argv[1]));
+    strncpy(argv[2], order.name, strlen(argv[2]));
+    _exit(serve_container(order.mode, order.name));
+}
+
+static int serve_agent(char **argv)
+{
+    closefrom(SHIM_FD_RECORD + 1);
+    while (spawn_order_serve(SHIM_FD_RECORD, fork_shim, argv))
+        continue;
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    const char *mode = argc > 1 ? argv[1] : "";
+    if (strcmp(mode, "--help") == 0 || strcmp(mode, "--version") == 0) {
+        fputs(strcmp(mode, "--help") == 0 ? usage : "sublet-shim " SUBLET_VERSION "\n", stdout);
+        return EXIT_SUCCESS;
+    }
+    const char *name = argc == 3 ? argv[2] : "";
+    return strcmp(mode, "fork") == 0 && strcmp(name, FORKER_TITLE) == 0 ? serve_agent(argv)
+                                                                        : serve_container(mode, name);
 }
