@@ -11,6 +11,14 @@
 #include "shared/array.h"
 #include "shared/text.h"
 
+/* Not llround: libm would be the shim's only library but libc, and a fifth of the mappings that each fork
+ * copies. */
+static int64_t nearest(double value)
+{
+    int64_t whole = (int64_t)value;
+    return whole + (int64_t)(2 * (value - (double)whole));
+}
+
 #define DIGITS "0123456789"
 
 static const struct {
@@ -59,7 +67,7 @@ int size_parse(const char *text, int64_t *bytes, struct err *err)
                        value, value);
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (read_word(&cursor, prefixes[i])) {
-            value = ldexp(value, 10 * ((int)i + 1));
+            value *= (double)(INT64_C(1) << 10 * (i + 1));
             read_word(&cursor, "i");
             break;
         }
@@ -70,7 +78,7 @@ int size_parse(const char *text, int64_t *bytes, struct err *err)
     if (value > (double)SIZE_BYTES_MAX)
         return err_set(err, -ERANGE, "the size '%s' is above the limit of %s", text,
                        size_text(SIZE_BYTES_MAX).text);
-    *bytes = llround(value);
+    *bytes = nearest(value);
     return 0;
 }
 
@@ -84,7 +92,7 @@ int cpus_parse(const char *text, int64_t *milli, struct err *err)
     if (value > (double)CPU_MILLI_MAX || (value > 0 && value < 0.5))
         return err_set(err, -ERANGE, "'%s' CPUs is outside the limits of 0.001 to %s", text,
                        cpus_text(CPU_MILLI_MAX).text);
-    *milli = llround(value);
+    *milli = nearest(value);
     return 0;
 }
 
@@ -133,7 +141,7 @@ int duration_parse(const char *text, int64_t *ms, struct err *err)
     if (value > (double)DURATION_MS_MAX)
         return err_set(err, -ERANGE, "the duration '%s' is above the limit of %s", text,
                        duration_text(DURATION_MS_MAX).text);
-    *ms = llround(value);
+    *ms = nearest(value);
     return 0;
 }
 
@@ -172,7 +180,7 @@ struct amount_text size_text(int64_t bytes)
         value /= 1024;
     double steps = fabs(value) < 10 ? 100 : fabs(value) < 100 ? 10 : 1;
     struct amount_text out;
-    text_format(out.text, sizeof out.text, "%g %s", round(value * steps) / steps, units[unit]);
+    text_format(out.text, sizeof out.text, "%g %s", (double)nearest(value * steps) / steps, units[unit]);
     return out;
 }
 

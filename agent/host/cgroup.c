@@ -20,6 +20,19 @@ const struct cgroup_ops *cgroup_ops(const struct cgroup *cgroup)
     return cgroup->version == 2 ? &cgroup2_ops : cgroup->version == 1 ? &cgroup1_ops : NULL;
 }
 
+bool cgroup_memory_used(const struct cgroup_ops *ops, const char *directory, int *kept_fd, int64_t *bytes)
+{
+    AUTO_FREE char *stat = kernel_file_reread(directory, "memory.stat", kept_fd);
+    return ops->parse_memory_used(stat, bytes);
+}
+
+bool cgroup_cpu_used(const struct cgroup *cgroup, int *kept_fd, int64_t *us)
+{
+    const struct cgroup_ops *ops = cgroup_ops(cgroup);
+    AUTO_FREE char *text = kernel_file_reread(cgroup->directory[CONTROLLER_CPUACCT], ops->cpu_file, kept_fd);
+    return ops->parse_cpu_used(text, us);
+}
+
 struct cgroup cgroup_child(const struct cgroup *parent, const char *name)
 {
     struct cgroup child = {.version = parent->version};

@@ -34,13 +34,15 @@ struct oom_watch {
 struct cgroup_ops {
     const char *join_file; /* A process with one thread joins by writing 0 to it. */
     const char *peak_file;
+    const char *cpu_file;
     const char *kills_file; /* Has the field oom_kill. */
 
     /* These read one directory, so that they serve for ancestors. No limit is above SIZE_BYTES_MAX. */
     int64_t (*cpu_limit_milli)(const char *directory);
     int64_t (*memory_limit)(const char *directory);
-    bool (*memory_used)(const char *directory, int64_t *bytes);
-    bool (*cpu_used)(const char *directory, int64_t *us);
+    /* The text of memory.stat and of cpu_file. It is NULL if it could not be read. */
+    bool (*parse_memory_used)(const char *stat, int64_t *bytes);
+    bool (*parse_cpu_used)(const char *text, int64_t *us);
 
     /* Without swap. A container dies as a whole where the kernel can see to it; the pool must not. */
     int (*limit_memory)(const struct cgroup *cgroup, int64_t bytes, bool container, struct err *err);
@@ -60,6 +62,10 @@ extern const struct cgroup_ops cgroup2_ops;
 
 /* NULL for no cgroup. */
 const struct cgroup_ops *cgroup_ops(const struct cgroup *cgroup);
+
+/* `kept_fd` is as kernel_file_reread takes it. */
+bool cgroup_memory_used(const struct cgroup_ops *ops, const char *directory, int *kept_fd, int64_t *bytes);
+bool cgroup_cpu_used(const struct cgroup *cgroup, int *kept_fd, int64_t *us);
 
 /* Finds a process's cgroup from its mountinfo and cgroup files, or, given a path, that cgroup. The version is
  * the one that has the memory controller. */

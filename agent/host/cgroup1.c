@@ -29,9 +29,8 @@ static int64_t memory_limit(const char *directory)
 
 /* v1 does not say how much kernel memory can be dropped. Where there is much it is cached directory entries,
  * so none of it counts. Shared memory is on the anonymous lists. */
-static bool memory_used(const char *directory, int64_t *bytes)
+static bool parse_memory_used(const char *stat, int64_t *bytes)
 {
-    AUTO_FREE char *stat = kernel_file_read(directory, "memory.stat");
     int64_t used;
     if (!field_number(stat, "total_inactive_anon", &used))
         return false;
@@ -43,10 +42,10 @@ static bool memory_used(const char *directory, int64_t *bytes)
     return true;
 }
 
-static bool cpu_used(const char *directory, int64_t *us)
+static bool parse_cpu_used(const char *text, int64_t *us)
 {
     int64_t ns;
-    if (!kernel_file_number(directory, "cpuacct.usage", &ns))
+    if (!text_number(text, &ns))
         return false;
     *us = ns / 1000;
     return true;
@@ -135,11 +134,12 @@ static int open_oom_watch(const struct cgroup *container, struct oom_watch *watc
 const struct cgroup_ops cgroup1_ops = {
     .join_file = "tasks", /* Unlike cgroup.procs, it takes no lock on every process of the machine. */
     .peak_file = "memory.max_usage_in_bytes",
+    .cpu_file = "cpuacct.usage",
     .kills_file = "memory.oom_control",
     .cpu_limit_milli = cpu_limit_milli,
     .memory_limit = memory_limit,
-    .memory_used = memory_used,
-    .cpu_used = cpu_used,
+    .parse_memory_used = parse_memory_used,
+    .parse_cpu_used = parse_cpu_used,
     .limit_memory = limit_memory,
     .protect_memory = protect_memory,
     .set_weight = set_weight,

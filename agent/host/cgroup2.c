@@ -30,9 +30,8 @@ static int64_t memory_limit(const char *directory)
     return MIN(max, high);
 }
 
-static bool memory_used(const char *directory, int64_t *bytes)
+static bool parse_memory_used(const char *stat, int64_t *bytes)
 {
-    AUTO_FREE char *stat = kernel_file_read(directory, "memory.stat");
     int64_t used;
     if (!field_number(stat, "inactive_anon", &used))
         return false;
@@ -44,9 +43,8 @@ static bool memory_used(const char *directory, int64_t *bytes)
     return true;
 }
 
-static bool cpu_used(const char *directory, int64_t *us)
+static bool parse_cpu_used(const char *stat, int64_t *us)
 {
-    AUTO_FREE char *stat = kernel_file_read(directory, "cpu.stat");
     return field_number(stat, "usage_usec", us);
 }
 
@@ -105,11 +103,12 @@ static int open_oom_watch(const struct cgroup *container, struct oom_watch *watc
 const struct cgroup_ops cgroup2_ops = {
     .join_file = "cgroup.procs",
     .peak_file = "memory.peak",
+    .cpu_file = "cpu.stat",
     .kills_file = "memory.events",
     .cpu_limit_milli = cpu_limit_milli,
     .memory_limit = memory_limit,
-    .memory_used = memory_used,
-    .cpu_used = cpu_used,
+    .parse_memory_used = parse_memory_used,
+    .parse_cpu_used = parse_cpu_used,
     .limit_memory = limit_memory,
     .protect_memory = protect_memory,
     .set_weight = set_weight,

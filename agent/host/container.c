@@ -19,6 +19,7 @@ struct container *container_add(struct host *host, const struct record *record)
     container->shown.end = (struct attempt_end){0};
     container->sample.id = record->container.launch.id;
     container->shim_fd = container->started_fd = container->spawner_fd = -1;
+    container->cpu_fd = container->memory_fd = -1;
     HASH_ADD(hh, host->containers, shown.launch.id, sizeof(struct attempt_id), container);
     return container;
 }
@@ -45,8 +46,16 @@ static void unwatch(struct host *host, int *fd)
     *fd = -1;
 }
 
+static void close_counters(struct container *container)
+{
+    close_indirect(&container->cpu_fd);
+    close_indirect(&container->memory_fd);
+    container->cpu_fd = container->memory_fd = -1;
+}
+
 void container_destroy(struct host *host, struct container *container)
 {
+    close_counters(container);
     unwatch(host, &container->shim_fd);
     unwatch(host, &container->started_fd);
     unwatch(host, &container->spawner_fd);
@@ -137,6 +146,7 @@ bool container_settle(struct host *host, struct container *container)
         cgroup_kill(&container->record.cgroup); /* What this misses goes when the pool is next cleared. */
         cgroup_remove(&container->record.cgroup);
     }
+    close_counters(container);
     input_remove(&container->record);
     container->shown.end = final_end(container);
     class_count_owner(host, &container->shown.launch, -1);

@@ -159,7 +159,7 @@ static int set_up_pool(struct host *host, const char *choice, struct err *err)
     pool_clear(&host->pool, is_known, host);
     const struct cgroup_ops *ops = cgroup_ops(&host->pool);
     int64_t used = 0;
-    ops->memory_used(host->pool.directory[CONTROLLER_MEMORY], &used);
+    cgroup_memory_used(ops, host->pool.directory[CONTROLLER_MEMORY], NULL, &used);
     if (has_shims(host) && used > capacity->memory_bytes) { /* The kernel would kill to get under it. */
         add_caveat(host,
                    "the pool keeps its old memory limit, as running containers use more than the new one");

@@ -34,6 +34,7 @@ struct container {
     bool pin_owed; /* Its placement changed while it was starting. */
 
     struct host_container_sample sample;
+    int cpu_fd, memory_fd; /* Its cgroup's counters, or -1. */
     int64_t sampled_us;
     int64_t timed_us, timed_cpu_us; /* The clock, and its CPU time, when its threads were last read. */
     struct thread_times thread_times;

@@ -59,6 +59,15 @@ char *kernel_file_read(const char *directory, const char *name)
     return fd < 0 ? NULL : kernel_file_read_fd(fd);
 }
 
+char *kernel_file_reread(const char *directory, const char *name, int *kept_fd)
+{
+    if (!kept_fd)
+        return kernel_file_read(directory, name);
+    if (*kept_fd < 0)
+        *kept_fd = kernel_file_open(directory, name, O_RDONLY);
+    return *kept_fd < 0 ? NULL : kernel_file_read_fd(*kept_fd);
+}
+
 static bool parse_number(const char *text, int64_t *value)
 {
     char *end;
@@ -70,14 +79,19 @@ static bool parse_number(const char *text, int64_t *value)
     return true;
 }
 
-bool kernel_file_number(const char *directory, const char *name, int64_t *value)
+bool text_number(const char *text, int64_t *value)
 {
-    AUTO_FREE char *text = kernel_file_read(directory, name);
     if (text && strncmp(text, "max", 3) == 0) {
         *value = INT64_MAX;
         return true;
     }
     return text && parse_number(text, value);
+}
+
+bool kernel_file_number(const char *directory, const char *name, int64_t *value)
+{
+    AUTO_FREE char *text = kernel_file_read(directory, name);
+    return text_number(text, value);
 }
 
 int kernel_file_write(const char *directory, const char *name, const char *text, struct err *err)

@@ -13,8 +13,12 @@
 /* The whole text, which the caller frees, or NULL with errno set. */
 char *kernel_file_read(const char *directory, const char *name);
 char *kernel_file_read_fd(int fd);
+/* The same through *kept_fd, which it opens if that is negative: opening costs as much as reading. NULL keeps
+ * none. */
+char *kernel_file_reread(const char *directory, const char *name, int *kept_fd);
 /* A file of one number. "max" reads as INT64_MAX, and a negative one as none. */
 bool kernel_file_number(const char *directory, const char *name, int64_t *value);
+bool text_number(const char *text, int64_t *value); /* The same for its text, which may be NULL. */
 int kernel_file_open(const char *directory, const char *name, int flags);
 bool kernel_file_exists(const char *directory, const char *name);
 

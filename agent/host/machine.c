@@ -124,7 +124,7 @@ int machine_read_memory(const struct machine *machine, struct host_memory *memor
     ARRAY_FOREACH (directory, &machine->limiters) {
         int64_t limit = machine->ops->memory_limit(*directory);
         int64_t used;
-        if (limit > SIZE_BYTES_MAX || !machine->ops->memory_used(*directory, &used))
+        if (limit > SIZE_BYTES_MAX || !cgroup_memory_used(machine->ops, *directory, NULL, &used))
             continue;
         if (limit - used < memory->ancestor_left_bytes) {
             memory->ancestor_left_bytes = MAX(limit - used, 0);

@@ -24,8 +24,7 @@ static bool is_running(const struct container *container)
 static bool read_cgroup(struct container *container, int64_t now_us, int64_t *cpu_us, int64_t *memory_bytes)
 {
     const struct cgroup *cgroup = &container->record.cgroup;
-    const struct cgroup_ops *ops = cgroup_ops(cgroup);
-    if (!ops->cpu_used(cgroup->directory[CONTROLLER_CPUACCT], cpu_us))
+    if (!cgroup_cpu_used(cgroup, &container->cpu_fd, cpu_us))
         return false;
     if (*cpu_us != container->sample.cpu_us)
         container->ran_us = now_us;
@@ -34,7 +33,8 @@ static bool read_cgroup(struct container *container, int64_t now_us, int64_t *cp
         now_us - container->weighed_us < ASLEEP_WEIGHING_US && container->shown.stop_reason == END_NONE)
         return true;
     container->weighed_us = now_us;
-    return ops->memory_used(cgroup->directory[CONTROLLER_MEMORY], memory_bytes);
+    return cgroup_memory_used(cgroup_ops(cgroup), cgroup->directory[CONTROLLER_MEMORY], &container->memory_fd,
+                              memory_bytes);
 }
 
 static bool read_tree(struct container *container, const process_list *all, pid_list *pids, int64_t *cpu_us,
@@ -154,7 +154,7 @@ static void look_at_processes(const struct host *host, struct container *contain
 static int read_pool_memory(const struct host *host, struct host_memory *memory, struct err *err)
 {
     const char *directory = host->pool.directory[CONTROLLER_MEMORY];
-    if (!cgroup_ops(&host->pool)->memory_used(directory, &memory->pool_used_bytes))
+    if (!cgroup_memory_used(cgroup_ops(&host->pool), directory, NULL, &memory->pool_used_bytes))
         return err_errno(err, "read %s/memory.stat", directory);
     return 0;
 }
@@ -166,7 +166,7 @@ static int read_totals(struct host *host, struct host_sample *sample, struct err
         rc = machine_read_memory(&host->machine, &sample->memory, err);
     if (rc < 0 || !host->pool.version)
         return rc;
-    cgroup_ops(&host->pool)->cpu_used(host->pool.directory[CONTROLLER_CPUACCT], &host->pool_cpu_us);
+    cgroup_cpu_used(&host->pool, NULL, &host->pool_cpu_us);
     return read_pool_memory(host, &sample->memory, err);
 }
 

@@ -2,8 +2,10 @@
 import os
 import pwd
 import shutil
+import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import PATIENCE_S, alive, cgroups, wait_for
@@ -61,6 +63,12 @@ def test_the_system_account_runs_no_jobs(bare_cluster):
     assert cluster.request("POST", "/v1/jobs", job | {"user": "daemon"}).status == 201
 
 
+def forker_of(daemon):
+    children = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()
+    [forker] = [int(pid) for pid in children if "\0fork\0" in Path(f"/proc/{pid}/cmdline").read_text()]
+    return forker
+
+
 def start_spawner(cluster):
     path, options, home = cluster.folder / "spawner.sock", {}, None
     if cluster.backend != "none":
@@ -76,25 +84,37 @@ def start_spawner(cluster):
 def test_a_stalled_spawner_does_not_stall_the_agent(cluster):
     spawner, path, _ = start_spawner(cluster)
     agent = cluster.add_agent("n1", "--spawner", path)
-    running = cluster.owner()
-    spawner.pause()
-    delayed, cancelled = cluster.workload("guaranteed"), cluster.workload("guaranteed")
-    wait_for(lambda: len(list((cluster.folder / "agent-n1/records").iterdir())) == 3, "both to be ordered")
-    cancelled.cancel()
-    running.finish()
-    spawner.resume()
-    delayed.running_as("guaranteed", attempt=1)
-    assert cancelled.wait()["state"] == "cancelled"
-    delayed.finish()
-
     spawner.pause()
     lost = cluster.workload("guaranteed")
     wait_for(lambda: "gave no answer in 10 s: see 'systemctl status" in agent.log, "the agent to give up")
     spawner.resume()
     lost.running_as("guaranteed", attempt=2)
-    lost.finish()
     assert len(lost.started()) == 1
+
+    forker = forker_of(spawner)
+    os.kill(forker, signal.SIGSTOP)
+    delayed, cancelled = cluster.workload("guaranteed"), cluster.workload("guaranteed")
+    wait_for(lambda: len(list((cluster.folder / "agent-n1/records").iterdir())) == 3, "both to be ordered")
+    cancelled.cancel()
+    lost.finish()
+    os.kill(forker, signal.SIGCONT)
+    delayed.running_as("guaranteed", attempt=1)
+    assert cancelled.wait()["state"] == "cancelled"
+    delayed.finish()
     spawner.stop()
+
+
+def test_containers_outlive_the_process_that_forked_their_shims(cluster):
+    agent = cluster.add_agent()
+    earlier = cluster.owner()
+    shim = parent_of(earlier.process().pid)
+    assert Path(f"/proc/{shim}/cmdline").read_text().strip("\0").split("\0")[-1] == f"{earlier.id}.0.1"
+    forker = forker_of(agent)
+    os.kill(forker, signal.SIGKILL)
+    wait_for(lambda: not alive(forker), "the forker to die")
+    for job in earlier, cluster.owner(), cluster.owner():
+        job.finish()
+    assert forker_of(agent) != forker and stat_fields(forker) is None
 
 
 @pytest.mark.kernel

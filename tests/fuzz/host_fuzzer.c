@@ -59,8 +59,8 @@ static void read_cgroup(const struct cgroup *cgroup)
     const struct cgroup_ops *ops = cgroup_ops(cgroup);
     int64_t amount;
     INVARIANT(ops->cpu_limit_milli(".") >= 0 && ops->memory_limit(".") >= 0);
-    INVARIANT(!ops->memory_used(".", &amount) || amount >= 0);
-    INVARIANT(!ops->cpu_used(".", &amount) || amount >= 0);
+    INVARIANT(!cgroup_memory_used(ops, ".", NULL, &amount) || amount >= 0);
+    INVARIANT(!cgroup_cpu_used(cgroup, NULL, &amount) || amount >= 0);
     pid_list pids = {0};
     cgroup_list(cgroup, &pids);
     ARRAY_FREE(&pids);
@@ -94,7 +94,8 @@ static void read_record(int fd)
         return;
     const struct host_container *container = &record.container;
     struct node_description node = {.name = "n", .capacity = container->launch.request};
-    struct known_attempt known = {container->launch.id, false, container->pid, container->end};
+    struct known_attempt known = {container->launch.id, false, container->pid, container->end,
+                                  container->launch.terms.time_limit_ms};
     fuzz_check_sendable(&(struct message){.kind = MESSAGE_HELLO, .hello = {&node, 1, &known}});
     INVARIANT(record.shim.pid >= 0 && record.command.pid >= 0); /* To kill(), less means many. */
     record_free(&record);

@@ -1,6 +1,7 @@
 #include "agent/host/shim/clear.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/param.h>
@@ -45,7 +46,7 @@ void clear_take_totals(const struct record *record, struct attempt_end *end)
     end->peak_memory_bytes = usage.ru_maxrss * 1024;
     const struct cgroup *cgroup = &record->cgroup;
     if (cgroup->version) {
-        cgroup_ops(cgroup)->cpu_used(cgroup->directory[CONTROLLER_CPUACCT], &end->cpu_us);
+        cgroup_cpu_used(cgroup, NULL, &end->cpu_us);
         kernel_file_number(cgroup->directory[CONTROLLER_MEMORY], cgroup_ops(cgroup)->peak_file,
                            &end->peak_memory_bytes);
     }
@@ -77,8 +78,11 @@ static void run_tool(char *const arguments[])
  */
 static void remove_tree(const char *path)
 {
-    if (*path != '/' || strncmp(basename(path), "sublet-", strlen("sublet-")) != 0 || rmdir(path) == 0 ||
-        errno == ENOENT)
+    if (*path != '/' || strncmp(basename(path), "sublet-", strlen("sublet-")) != 0)
+        return;
+    /* While it is held, its block is freed after rmdir has unlocked the parent, which every launch needs. */
+    AUTO_CLOSE int held = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if ((held < 0 && errno == ENOENT) || rmdir(path) == 0)
         return;
     if (geteuid() != 0 && errno != ENOTDIR) /* Only root can empty a folder that is read-only. */
         run_tool((char *[]){"chmod", "-R", "u+rwX", (char *)path, NULL});

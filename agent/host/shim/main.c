@@ -40,8 +40,12 @@ static int serve_container(const char *mode, const char *name)
 static int fork_shim(const void *arguments, struct shim_order order, struct spawned_shim *shim,
                      struct err *err)
 {
-    shim->pid =
-        (pid_t)syscall(SYS_clone, CLONE_PARENT | CLONE_PIDFD | SIGCHLD, NULL, &shim->pidfd, NULL, NULL);
+    const long flags = CLONE_PARENT | CLONE_PIDFD | SIGCHLD;
+#ifdef __s390__ /* It takes the stack first. */
+    shim->pid = (pid_t)syscall(SYS_clone, NULL, flags, &shim->pidfd, NULL, NULL);
+#else
+    shim->pid = (pid_t)syscall(SYS_clone, flags, NULL, &shim->pidfd, NULL, NULL);
+#endif
     if (shim->pid != 0)
         return shim->pid < 0 ? err_errno(err, "fork a shim") : 0;
     setsid();
