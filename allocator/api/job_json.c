@@ -83,17 +83,25 @@ static void render_policy(cJSON *object, const struct job_policy *policy)
     render_flag(object, "exclusive_cores", policy->exclusive_cores);
 }
 
-static void render_outcome(cJSON *object, const struct stored_job *job)
+static void render_tally(cJSON *object, const struct job_tally *tally)
 {
-    uint64_t cause = job->record.failed_dependency;
+    render_number(object, "cpu_seconds", tally->attempts > 0, (double)tally->cpu_us / 1e6);
+    render_number(object, "peak_memory_mib", tally->attempts > 0, (double)tally->peak_memory_bytes / MIB);
+}
+
+static void render_failed_dependency(cJSON *object, uint64_t cause, const struct job_terms *terms)
+{
+    bool wanted[DEPENDENCY_KIND_COUNT] = {0};
+    for (size_t i = 0; i < terms->dependency_count; i++)
+        wanted[terms->dependencies[i].kind] |= terms->dependencies[i].job == cause;
     char message[DETAIL_SIZE] = "";
     if (cause)
-        text_format(message, sizeof message, "job %" PRIu64 " did not end as this one required", cause);
+        text_format(message, sizeof message, "it was to start after job %" PRIu64 " %s", cause,
+                    !wanted[AFTER_FAILURE]   ? "succeeded, and that job did not"
+                    : !wanted[AFTER_SUCCESS] ? "failed, and that job succeeded"
+                                             : "both succeeded and failed");
     render_text(object, "reason", cause ? end_reason_names[END_DEPENDENCY_FAILED] : NULL);
     render_text(object, "message", message);
-    render_number(object, "cpu_seconds", job->tally.attempts > 0, (double)job->tally.cpu_us / 1e6);
-    render_number(object, "peak_memory_mib", job->tally.attempts > 0,
-                  (double)job->tally.peak_memory_bytes / MIB);
 }
 
 static void render_names(cJSON *object, const char *field, struct node_list list)
@@ -117,6 +125,7 @@ static bool render_terms(struct request *request, cJSON *object, const struct jo
         cJSON_AddItemToArray(lists[terms.dependencies[i].kind], render_id_value(terms.dependencies[i].job));
     render_names(object, "nodes", terms.nodes);
     render_names(object, "exclude", terms.exclude);
+    render_failed_dependency(object, job->failed_dependency, &terms);
     *bytes += sizeof(cJSON) *
               (terms.array.count + terms.dependency_count + terms.nodes.count + terms.exclude.count);
     store_terms_free(&terms);
@@ -145,7 +154,7 @@ static void render_public_fields(cJSON *object, struct cluster *cluster, const s
     render_flag(object, "held", record->held && !state_is_final(record->state));
     render_policy(object, &record->policy);
     render_counts(object, &record->counts);
-    render_outcome(object, job);
+    render_tally(object, &job->tally);
     render_time(object, "submitted_at", record->submitted_ms);
     render_time(object, "started_at", record->started_ms);
     render_time(object, "finished_at", record->finished_ms);

@@ -116,9 +116,12 @@ def test_a_dependency_on_a_finished_job_is_judged_at_once(cluster):
     failed.wait()
     doomed = cluster.submit(["true"], after=[failed.id]).get()
     assert (doomed["state"], doomed["reason"]) == ("cancelled", "dependency_failed")
-    assert f"job {failed.id}" in doomed["message"]
+    assert doomed["message"] == f"it was to start after job {failed.id} succeeded, and that job did not"
     assert doomed["containers"][0]["reason"] == "dependency_failed"
-    assert cluster.submit(["true"], after_failure=[failed.id]).wait()["state"] == "succeeded"
+    rescue = cluster.submit(["true"], after_failure=[failed.id])
+    assert rescue.wait()["state"] == "succeeded"
+    needless = cluster.submit(["true"], after_any=[failed.id], after_failure=[rescue.id]).get()
+    assert needless["message"] == f"it was to start after job {rescue.id} failed, and that job succeeded"
 
 
 def test_an_array_of_a_million_is_one_record_and_survives_a_restart(cluster):
