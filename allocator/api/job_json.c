@@ -240,11 +240,13 @@ bool job_render_summary(struct request *request, cJSON *object, const struct sto
 bool job_reply(struct request *request, unsigned status, const struct stored_job *job,
                struct container_page page)
 {
+    json_scratch_begin();
     cJSON *body = cJSON_CreateObject();
-    if (!job_render(request, body, job) || !containers_render(request, body, job, page)) {
+    bool rendered = job_render(request, body, job) && containers_render(request, body, job, page);
+    if (rendered)
+        reply_json(request, status, body);
+    else
         cJSON_Delete(body);
-        return false;
-    }
-    reply_json(request, status, body);
-    return true;
+    json_scratch_end();
+    return rendered;
 }
