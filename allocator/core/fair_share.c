@@ -34,6 +34,15 @@ static struct resources demand_of(struct cluster *cluster, const struct member *
     return demand;
 }
 
+static void learn_demand(struct cluster *cluster, struct member *member)
+{
+    if (member->demand_as_of == cluster->descriptions + 1 && !cluster->shares_changed)
+        return;
+    member->demand_as_of = cluster->descriptions + 1;
+    member->demand = demand_of(cluster, member);
+    member->demand_share = resources_dominant_share(&member->demand, &cluster->load.capacity) / member->weight;
+}
+
 static int compare_claims(const void *a, const void *b)
 {
     double first = ((const struct claim *)a)->met_at, second = ((const struct claim *)b)->met_at;
@@ -41,9 +50,8 @@ static int compare_claims(const void *a, const void *b)
 }
 
 static void add_claim(const struct cluster *cluster, struct queue *queue, const struct resources *demand,
-                      double weight)
+                      double met_at)
 {
-    double met_at = resources_dominant_share(demand, &cluster->load.capacity) / weight;
     if (met_at == 0)
         return;
     struct claim *claim = ARRAY_ADD(&queue->claims);
@@ -58,11 +66,11 @@ static void sort_claims(struct cluster *cluster, struct queue *queue, const char
     queue->claims_known = true;
     queue->claims.count = 0;
     if (greedy)
-        add_claim(cluster, queue, &cluster->load.capacity, member_weight(queue, greedy));
-    for (const struct member *member = queue->members; member; member = member->hh.next) {
-        struct resources demand = demand_of(cluster, member);
+        add_claim(cluster, queue, &cluster->load.capacity, resources_are_zero(&cluster->load.capacity) ? 0 : 1 / member_weight(queue, greedy));
+    for (struct member *member = queue->members; member; member = member->hh.next) {
+        learn_demand(cluster, member);
         if (!greedy || strcmp(member->user, greedy) != 0)
-            add_claim(cluster, queue, &demand, member->weight);
+            add_claim(cluster, queue, &member->demand, member->demand_share);
     }
     struct claim *claims = queue->claims.items;
     size_t count = queue->claims.count;

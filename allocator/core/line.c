@@ -154,6 +154,7 @@ void line_update_batch(struct cluster *cluster, struct batch *batch)
 {
     struct lane *lane = batch->lane;
     bool fair = lane->member->queue->config->fair;
+    lane->member->uses_priorities |= batch->job->record.priority != 0;
     for (enum line line = 0; line < LINE_COUNT; line++) {
         struct batch_standing *standing = &batch->standing[line];
         int64_t tickets = job_is_in_doubt(cluster, batch->record.job) ? 0 : tickets_of(batch, line);

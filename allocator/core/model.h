@@ -49,7 +49,9 @@ struct node {
     struct container *holds; /* Borrowers, running anywhere, whose room is here. */
     struct lane *gatherer;
 
+    UT_hash_handle by_session; /* Beside what each message touches, like the next. */
     uint64_t session;
+    struct node *prev, *next; /* In order of heard_ms. */
     int64_t heard_ms;
     int64_t excused_ms;    /* The cluster's, when it was heard. */
     bool reporting;        /* Its last report is fresh. */
@@ -68,8 +70,6 @@ struct node {
     struct room_entry entries[MEASURE_COUNT];
     struct load_view counted_load; /* What it adds to the cluster's sums. */
     struct resources counted_free;
-    struct node *prev, *next; /* In order of heard_ms. */
-    UT_hash_handle by_session;
     struct node_faults faults;
     struct node_record record;
 };
@@ -233,7 +233,12 @@ struct member {
     struct heap gates[2]; /* Jobs not yet admitted, without and with a master. */
     struct walk_place walk[LINE_COUNT];
     bool rank_stale;
+    bool uses_priorities; /* Now or earlier. */
     UT_hash_handle hh;
+    /* What it has and could be given, kept until it changes. See fair_share.c. */
+    uint64_t demand_as_of; /* One more than the cluster's `descriptions`, or 0. */
+    double demand_share;
+    struct resources demand;
 };
 
 struct awaited;

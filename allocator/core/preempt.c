@@ -381,7 +381,7 @@ bool preempt_may_help_within(struct cluster *cluster, struct queue *queue)
 {
     double richest = 0, poorest_after = INFINITY;
     for (const struct member *member = queue->members; member; member = member->hh.next) {
-        if (outranks_own_work(member))
+        if (member->uses_priorities && outranks_own_work(member))
             return true;
         struct resources held = member->taken[LINE_OWN];
         for (const struct lane *lane = member->lanes; lane; lane = lane->hh.next) {

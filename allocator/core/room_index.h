@@ -11,12 +11,12 @@
 
 /* What a container needs of a node, or what a node offers. Has no padding, so it can key a hash table. */
 struct room {
-    struct resources amounts;
     struct label_set labels;
     union {
         const struct node_filter *filter; /* In a need. NULL: any node. */
         const char *node_name;            /* In an offer. */
     };
+    struct resources amounts; /* Last, so that what every search reads lies together. */
 };
 
 struct room_entry {

@@ -92,6 +92,7 @@ void walk_update_member(struct cluster *cluster, struct member *member)
     if (!member->rank_stale)
         ARRAY_PUSH(&cluster->stale_members, member);
     member->rank_stale = true;
+    member->demand_as_of = 0;
     member->queue->standing.known = false;
 }
 
