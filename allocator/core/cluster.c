@@ -45,8 +45,11 @@ void cluster_destroy(struct cluster *cluster)
     ARRAY_FOREACH (node, &cluster->nodes)
         node_destroy(*node);
     ARRAY_FREE(&cluster->nodes);
-    for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
+    for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
         ARRAY_FREE(&cluster->stale[measure]);
+        room_index_free(&cluster->indexes[measure]);
+    }
+    ARRAY_FREE(&cluster->spare_slots);
     ARRAY_FREE(&cluster->unsettled);
     ARRAY_FREE(&cluster->donors);
     ARRAY_FREE(&cluster->verdicts);

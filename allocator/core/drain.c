@@ -121,7 +121,7 @@ bool node_failed_launch(struct cluster *cluster, struct container *container, co
     struct node *node = container->node, *large_enough[2];
     struct node_faults *faults = &node->faults;
     struct batch *batch = container->batch;
-    uint64_t serial = node->entries[0].serial;
+    uint64_t serial = node->serial;
     batch->failed_widely |= batch->failed_on && batch->failed_on != serial;
     batch->failed_on = serial;
     bool blames_node = batch->has_started || !batch->failed_widely;

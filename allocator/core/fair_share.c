@@ -40,7 +40,8 @@ static void learn_demand(struct cluster *cluster, struct member *member)
         return;
     member->demand_as_of = cluster->descriptions + 1;
     member->demand = demand_of(cluster, member);
-    member->demand_share = resources_dominant_share(&member->demand, &cluster->load.capacity) / member->weight;
+    member->demand_share =
+        resources_dominant_share(&member->demand, &cluster->load.capacity) / member->weight;
 }
 
 static int compare_claims(const void *a, const void *b)
@@ -66,7 +67,8 @@ static void sort_claims(struct cluster *cluster, struct queue *queue, const char
     queue->claims_known = true;
     queue->claims.count = 0;
     if (greedy)
-        add_claim(cluster, queue, &cluster->load.capacity, resources_are_zero(&cluster->load.capacity) ? 0 : 1 / member_weight(queue, greedy));
+        add_claim(cluster, queue, &cluster->load.capacity,
+                  resources_are_zero(&cluster->load.capacity) ? 0 : 1 / member_weight(queue, greedy));
     for (struct member *member = queue->members; member; member = member->hh.next) {
         learn_demand(cluster, member);
         if (!greedy || strcmp(member->user, greedy) != 0)

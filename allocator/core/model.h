@@ -42,6 +42,7 @@ struct node_faults {
 };
 
 struct node {
+    struct node_record record; /* First, since only its last fields are often read. */
     struct room capacity;
     struct resources owned, held, borrowed; /* Requests, from launch to end. */
     struct class_view started[LINE_COUNT];  /* Those that the agent has confirmed. */
@@ -67,11 +68,11 @@ struct node {
     uint64_t hoped;    /* The last one that added up... */
     struct usage hope; /* ...the most that it could free there. */
     bool measure_stale[MEASURE_COUNT];
-    struct room_entry entries[MEASURE_COUNT];
+    uint32_t slot;                 /* In the indexes. */
+    uint64_t serial;               /* Never used for another node. */
     struct load_view counted_load; /* What it adds to the cluster's sums. */
     struct resources counted_free;
     struct node_faults faults;
-    struct node_record record;
 };
 
 /* Each of the first shapes has a bit, so that a walk can pass a whole queue at a glance. The rest share the
@@ -316,6 +317,7 @@ struct cluster {
     struct load_view load;
     struct resources free; /* On nodes that take work. */
     struct room_index indexes[MEASURE_COUNT];
+    ARRAY(uint32_t) spare_slots; /* Of nodes that were removed. */
     ARRAY(struct node *) stale[MEASURE_COUNT];
     ARRAY(struct node *) unsettled;
     int64_t recovering_until_ms; /* From a backup, at the earliest. */

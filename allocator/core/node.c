@@ -39,8 +39,9 @@ static struct node *node_create(struct cluster *cluster, const struct node_recor
     struct node *node = xcalloc(1, sizeof *node);
     node->record = *record;
     node->written_off = true; /* Until it is heard from. */
-    for (size_t measure = 0; measure < MEASURE_COUNT; measure++)
-        node->entries[measure].serial = cluster->descriptions;
+    node->serial = cluster->descriptions;
+    node->slot = cluster->spare_slots.count ? cluster->spare_slots.items[--cluster->spare_slots.count]
+                                            : (uint32_t)cluster->nodes.count + 1;
     size_t position = node_position(cluster, record->description.name);
     ARRAY_ADD(&cluster->nodes);
     struct node **slot = &cluster->nodes.items[position];
@@ -48,6 +49,14 @@ static struct node *node_create(struct cluster *cluster, const struct node_recor
     *slot = node;
     cluster->node_counts[record->state]++;
     return node;
+}
+
+/* An index is brought up to date only when it is searched: most reports never are. */
+static void mark_stale(struct cluster *cluster, struct node *node, enum node_measure measure)
+{
+    if (!node->measure_stale[measure])
+        ARRAY_PUSH(&cluster->stale[measure], node);
+    node->measure_stale[measure] = true;
 }
 
 int node_describe(struct cluster *cluster, const struct node_record *record, struct node **out,
@@ -73,6 +82,7 @@ int node_describe(struct cluster *cluster, const struct node_record *record, str
     node->record.description = *description;
     capacity.node_name = node_name(node);
     node->capacity = capacity;
+    mark_stale(cluster, node, MEASURE_CAPACITY);
     node_set_state(cluster, node, record->state);
     return 0;
 }
@@ -97,10 +107,11 @@ void node_forget(struct cluster *cluster, struct node *node)
 {
     INVARIANT(node->written_off && !node->containers && !node->holds && !node->gatherer);
     for (size_t measure = 0; measure < MEASURE_COUNT; measure++) {
-        room_index_remove(&cluster->indexes[measure], &node->entries[measure]);
+        room_index_remove(&cluster->indexes[measure], node->slot);
         cluster->stale[measure].count =
             list_without(cluster->stale[measure].items, cluster->stale[measure].count, node);
     }
+    ARRAY_PUSH(&cluster->spare_slots, node->slot);
     cluster->unsettled.count = list_without(cluster->unsettled.items, cluster->unsettled.count, node);
     cluster->nodes.count = list_without(cluster->nodes.items, cluster->nodes.count, node);
     cluster->node_counts[node->record.state]--;
@@ -260,14 +271,6 @@ static void recount(struct node *node)
     load->lendable = resources_excess(&offer, &none);
 }
 
-/* An index is brought up to date only when it is searched: most reports never are. */
-static void mark_stale(struct cluster *cluster, struct node *node, enum node_measure measure)
-{
-    if (!node->measure_stale[measure])
-        ARRAY_PUSH(&cluster->stale[measure], node);
-    node->measure_stale[measure] = true;
-}
-
 void node_reported(struct cluster *cluster, struct node *node)
 {
     count_in_cluster(cluster, node, -1);
@@ -279,8 +282,8 @@ void node_reported(struct cluster *cluster, struct node *node)
 void node_changed(struct cluster *cluster, struct node *node)
 {
     node_reported(cluster, node);
-    for (enum node_measure measure = 0; measure < MEASURE_COUNT; measure++)
-        mark_stale(cluster, node, measure);
+    mark_stale(cluster, node, MEASURE_FREE);
+    mark_stale(cluster, node, MEASURE_VACANT);
 }
 
 void node_unsettle(struct cluster *cluster, struct node *node)
@@ -306,19 +309,32 @@ static int64_t rank_of(const struct node *node, enum node_measure measure, const
     return cpu + (node->record.description.capacity.countable_count ? INT64_C(1) << 62 : 0);
 }
 
+/* Every container needs CPU. Leaving out nodes that have none keeps a full cluster's index small. */
+static bool is_surely_full(const struct node *node, enum node_measure measure)
+{
+    const struct resources *most =
+        measure == MEASURE_LENDABLE ? &node->counted_load.lendable : &node->counted_free;
+    return measure != MEASURE_CAPACITY && most->of[RESOURCE_CPU] <= 0;
+}
+
 static void refresh_index(struct cluster *cluster, enum node_measure measure)
 {
     struct room_index *index = &cluster->indexes[measure];
-    index->kinds = resource_kind_count(&cluster->names);
+    if (room_index_prepare(index, resource_kind_count(&cluster->names), cluster->labels.count))
+        ARRAY_FOREACH (node, &cluster->nodes)
+            mark_stale(cluster, *node, measure);
     ARRAY_FOREACH (slot, &cluster->stale[measure]) {
         struct node *node = *slot;
-        struct room room = node_measure(node, measure);
         node->measure_stale[measure] = false;
-        /* Every container needs CPU. Leaving out nodes that have none keeps a full cluster's index small. */
-        if (measure == MEASURE_CAPACITY || (node_is_open(node) && room.amounts.of[RESOURCE_CPU] > 0))
-            room_index_set(index, &node->entries[measure], rank_of(node, measure, &room), &room);
+        if (is_surely_full(node, measure)) {
+            room_index_remove(index, node->slot);
+            continue;
+        }
+        struct room room = node_measure(node, measure);
+        if (room.amounts.of[RESOURCE_CPU] > 0 || measure == MEASURE_CAPACITY)
+            room_index_set(index, node->slot, rank_of(node, measure, &room), &room);
         else
-            room_index_remove(index, &node->entries[measure]);
+            room_index_remove(index, node->slot);
     }
     cluster->stale[measure].count = 0;
 }
@@ -339,14 +355,14 @@ static size_t find_listed(const struct cluster *cluster, enum node_measure measu
 size_t nodes_find(struct cluster *cluster, enum node_measure measure, const struct room *need,
                   struct node **found, size_t wanted)
 {
-    struct room_entry *entries[NODES_FOUND_MAX];
+    const char *names[NODES_FOUND_MAX];
     INVARIANT(wanted <= NODES_FOUND_MAX);
     if (need->filter && need->filter->only)
         return find_listed(cluster, measure, need, found, wanted);
     refresh_index(cluster, measure);
-    size_t count = room_index_find(&cluster->indexes[measure], need, entries, wanted);
+    size_t count = room_index_find(&cluster->indexes[measure], need, names, wanted);
     for (size_t i = 0; i < count; i++)
-        found[i] = OWNER_OF(entries[i] - measure, struct node, entries);
+        found[i] = OWNER_OF(names[i], struct node, record.description.name);
     return count;
 }
 
