@@ -66,9 +66,10 @@ static void check_requests(struct machine *machine)
         sim_fail(machine->sim, "a GPU of %s is given out twice", machine->node.name);
 }
 
-static void launch(struct machine *machine, const struct launch *order)
+static void launch(struct machine *machine, const struct agent_effect *effect)
 {
     struct sim *sim = machine->sim;
+    const struct launch *order = &effect->message.launch;
     if (sim->phase == PHASE_BUSY && sim->now_ms < machine->sick_until_ms) {
         agent_ended(machine->agent, order->id,
                     &(struct attempt_end){.reason = END_NODE_FAULT, .exit_code = -1});
@@ -82,7 +83,11 @@ static void launch(struct machine *machine, const struct launch *order)
         sim_fail(sim, "job %" PRIu64 " must not run again, but did", order->id.job);
     stored->last_started = order->id.attempt;
     stored->launched_ms = sim->now_ms;
+    ARRAY_FOREACH (other, &machine->processes)
+        if (!other->ended && unit_set_meets(&other->gpus, &effect->gpus))
+            sim_fail(sim, "two containers on %s share a device", machine->node.name);
     struct process *process = ARRAY_ADD(&machine->processes);
+    process->gpus = effect->gpus;
     process->launch = *order;
     process->launch.program = (struct program){0};
     process->pid = (int32_t)++sim->tally->starts;
@@ -115,7 +120,7 @@ static void carry_out(struct machine *machine, const struct agent_effect *effect
     if (effect->kind == AGENT_SEND) {
         link_send(machine, SIDE_AGENT, &effect->message);
     } else if (effect->kind == AGENT_LAUNCH) {
-        launch(machine, &effect->message.launch);
+        launch(machine, effect);
     } else if (process && effect->kind == AGENT_RECLASS) {
         process->launch.borrower = effect->borrower;
     } else if (process && effect->kind == AGENT_LIMIT) {
@@ -184,6 +189,7 @@ static void start_agent(struct machine *machine)
         agent_restore(machine->agent,
                       &(struct restored_attempt){.launch = &process->launch,
                                                  .pid = process->pid,
+                                                 .gpus = process->gpus,
                                                  .age_ms = now_ms - process->started_ms,
                                                  .stopping = process->stopping,
                                                  .stopping_for_ms = now_ms - process->stopping_since_ms});

@@ -18,6 +18,7 @@ enum phase {
 struct process {
     struct launch launch;
     int32_t pid;
+    struct unit_set gpus;
     int64_t started_ms, work_left_ms;
     int64_t cpu_us, wait_us, memory_bytes;
     enum end_reason stopping;
