@@ -155,11 +155,7 @@ int64_t view_wall_ms(const struct cluster *cluster)
 
 size_t view_hold_count(const struct cluster *cluster)
 {
-    size_t count = 0;
-    for (const struct job *job = cluster->jobs; job; job = job->hh.next)
-        for (const struct container *container = job->containers; container; container = container->hh.next)
-            count += container->hold != NULL;
-    return count;
+    return cluster->hold_count;
 }
 
 void view_each_job(const struct cluster *cluster, void (*visit)(void *context, const struct job_record *job),

@@ -189,8 +189,7 @@ int view_queue_plan(const struct cluster *cluster, const char *queue, int64_t fr
                     struct plan_view *out, struct err *err);
 
 int64_t view_wall_ms(const struct cluster *cluster);
-/* Containers for which guaranteed room is set aside. Looks at every unfinished container that has a record.
- */
+/* Containers for which guaranteed room is set aside. */
 size_t view_hold_count(const struct cluster *cluster);
 void view_each_job(const struct cluster *cluster, void (*visit)(void *context, const struct job_record *job),
                    void *context);
