@@ -158,6 +158,16 @@ static double seconds_to_regain_half(struct scale scale)
     return seconds;
 }
 
+static double seconds_to_join(struct scale scale)
+{
+    double start = seconds_now();
+    struct bench bench = bench_create(scale);
+    cluster_schedule(bench.cluster, PLACEMENTS_PER_PASS);
+    double seconds = seconds_now() - start;
+    bench_destroy(&bench);
+    return seconds;
+}
+
 static int compare_doubles(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -186,7 +196,7 @@ int main(void)
 {
     static const struct scale scales[] = {
         {100, 1, 1}, {10000, 1, 1}, {10000, 1000, 10000}, {10000, 100, 1000}};
-    struct series rates[COUNT_OF(scales)], by_nodes, by_queues, regain;
+    struct series rates[COUNT_OF(scales)], by_nodes, by_queues, regain, join;
     /* Side by side in each repeat, since a shared machine's speed drifts. */
     for (size_t repeat = 0; repeat < REPEATS; repeat++) {
         for (size_t i = 0; i < COUNT_OF(scales); i++)
@@ -194,6 +204,7 @@ int main(void)
         by_nodes.values[repeat] = rates[0].values[repeat] / rates[1].values[repeat];
         by_queues.values[repeat] = rates[1].values[repeat] / rates[2].values[repeat];
         regain.values[repeat] = seconds_to_regain_half((struct scale){1000, 2, 2});
+        join.values[repeat] = seconds_to_join((struct scale){10000, 10000, 0});
     }
     for (size_t i = 0; i < COUNT_OF(scales); i++) {
         char what[100];
@@ -205,5 +216,6 @@ int main(void)
     bool met = meets("slowdown from 100 to 10,000 nodes", by_nodes, 3);
     met &= meets("slowdown from 1 queue to 1,000 with 10,000 users", by_queues, 3);
     met &= meets("seconds to regain half of 1,000 nodes", regain, 1);
+    met &= meets("seconds for 10,000 nodes to join 10,000 queues", join, 5);
     return !met;
 }
