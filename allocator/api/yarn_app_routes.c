@@ -15,6 +15,7 @@
 /* The list has no pages. A ResourceManager's is bounded too, as it forgets finished applications. */
 enum {
     UNFINISHED_APPS_MAX = 10000,
+    ANONYMOUS_UNFINISHED_APPS_MAX = 1000, /* Each thousand holds up the loop for 7 ms. */
     FINISHED_APPS_MAX = 1000,
     /* For the resource-seconds of one answer. Only jobs that run or have a master need summing. */
     SUMMED_JOBS_MAX = 200,
@@ -168,8 +169,9 @@ static int render_apps(struct listing *listing, cJSON *array, bool finished, str
     if (listing->filter.states == 0 || listing->apps_left == 0)
         return 0;
     const char *name = query_text(listing->request, "name");
-    struct page page = {.limit = finished ? FINISHED_APPS_MAX : UNFINISHED_APPS_MAX,
-                        .newest_first = finished};
+    size_t unfinished_max =
+        listing->request->caller.user[0] ? UNFINISHED_APPS_MAX : ANONYMOUS_UNFINISHED_APPS_MAX;
+    struct page page = {.limit = finished ? FINISHED_APPS_MAX : unfinished_max, .newest_first = finished};
     stored_job_list jobs = {0};
     int rc = store_list_jobs(listing->request->api->store, listing->filter, page, &jobs, err);
     for (size_t i = 0; rc == 0 && i < jobs.count && listing->apps_left > 0; i++) {

@@ -1,5 +1,6 @@
 """YARN's read routes, read in the ways of Datadog's check, a Go exporter and the Python client."""
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -149,6 +150,13 @@ def test_as_the_python_client(busy):
     for method, other in [("GET", f"{ROOT}/appstatistics"), ("POST", f"{ROOT}/apps"),
                           ("PUT", f"{path}/state"), ("POST", f"{ROOT}/apps/new-application")]:
         assert error_of(busy.request(method, other)) == (501, "not_supported")
+
+
+def test_a_stranger_gets_a_shorter_list_of_apps(cluster):
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda _: cluster.submit(["true"]), range(1001)))
+    assert len(cluster.request("GET", f"{ROOT}/apps", token=None).json["apps"]["app"]) == 1000
+    assert len(cluster.get(f"{ROOT}/apps")["apps"]["app"]) == 1001
 
 
 def test_closed_reading_covers_the_routes_for_monitors(bare_cluster):
