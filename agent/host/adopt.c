@@ -76,7 +76,7 @@ static void adopt_running(struct host *host, struct container *container)
         container_watch(host, container, container->started_fd);
         container->pin_owed = true;
     }
-    if (container->record.input_path) /* The last agent may have died before it could say so. */
+    if (container->record.has_input) /* The last agent may have died before it could say so. */
         container_tell_shim(container, SHIM_SIGNAL_INPUT, 0);
     /* The last agent may have died in the middle of a change of class, or with a quota set. */
     container->class_checks_owed = 1;

@@ -147,7 +147,7 @@ bool container_settle(struct host *host, struct container *container)
         cgroup_remove(&container->record.cgroup);
     }
     close_counters(container);
-    input_remove(&container->record);
+    input_remove(&host->state, &container->record);
     container->shown.end = final_end(container);
     class_count_owner(host, &container->shown.launch, -1);
     if (host->facts.backend == HOST_NO_CGROUPS && container->sampled_us > 0)
@@ -315,6 +315,7 @@ void host_forget(struct host *host, struct attempt_id id)
     struct container *container = container_find(host, id);
     if (!container || container_is_live(container))
         return;
+    output_keep(&host->state, id);
     state_remove_record(&host->state, id);
     container_destroy(host, container);
 }

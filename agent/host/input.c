@@ -8,17 +8,24 @@
 #include "agent/host/internal.h"
 #include "agent/host/shim_contract.h"
 
-int input_create(const struct state *state, struct record *record, struct err *err)
+static char *input_path(const struct state *state, const struct record *record)
 {
-    record->input_path = xasprintf("%s/%s.in", state->output, record_name(record->container.launch.id).text);
-    AUTO_CLOSE int fd = open(record->input_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return fd < 0 ? err_errno(err, "make %s", record->input_path) : 0;
+    return xasprintf("%s/%s" SUFFIX_INPUT, state->output, record_name(record->container.launch.id).text);
 }
 
-void input_remove(const struct record *record)
+int input_create(const struct state *state, struct record *record, struct err *err)
 {
-    if (record->input_path)
-        unlink(record->input_path);
+    record->has_input = true;
+    AUTO_FREE char *path = input_path(state, record);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return fd < 0 ? err_errno(err, "make %s", path) : 0;
+}
+
+void input_remove(const struct state *state, const struct record *record)
+{
+    AUTO_FREE char *path = record->has_input ? input_path(state, record) : NULL;
+    if (path)
+        unlink(path);
 }
 
 /* Returns a negative errno if the disk takes no more. `mark` tells how far it got. */
@@ -41,10 +48,11 @@ int host_write_input(struct host *host, struct attempt_id id, const struct host_
 {
     struct container *container = container_find(host, id);
     *state = (struct host_input_state){.offset = container ? container->input_taken : 0, .closed = true};
-    if (!container || !container_is_live(container) || !container->record.input_path)
+    if (!container || !container_is_live(container) || !container->record.has_input)
         return 0;
     state->closed = false;
-    AUTO_CLOSE int fd = open(container->record.input_path, O_RDWR | O_CLOEXEC);
+    AUTO_FREE char *path = input_path(&host->state, &container->record);
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
     struct input_mark marks[INPUT_SIDE_COUNT] = {0};
     int rc = fd < 0 ? -errno : input_ring_read_marks(fd, marks);
     struct input_mark mark = marks[INPUT_AGENT];
@@ -62,6 +70,6 @@ int host_write_input(struct host *host, struct attempt_id id, const struct host_
         *state = (struct host_input_state){mark.count, mark.done || marks[INPUT_SHIM].done};
     }
     if (rc < 0 && rc != -EAGAIN)
-        return err_set(err, rc, "pass input through %s: %s", container->record.input_path, strerror(-rc));
+        return err_set(err, rc, "pass input through %s: %s", path, strerror(-rc));
     return 0;
 }

@@ -103,7 +103,7 @@ void pin_processes(const struct host *host, const struct container *container, c
 
 /* input.c */
 int input_create(const struct state *state, struct record *record, struct err *err);
-void input_remove(const struct record *record);
+void input_remove(const struct state *state, const struct record *record);
 
 /* class.c */
 int class_apply(const struct host *host, const struct cgroup *cgroup, const struct host_launch *launch,
@@ -123,6 +123,9 @@ int launch_clearing_shim(struct host *host, struct container *container, struct 
 int adopt_read_records(struct host *host, struct err *err);
 void adopt_containers(struct host *host);
 
-/* output.c: makes the two files afresh. */
-int output_create(const struct state *state, struct attempt_id id, int fds[2], struct err *err);
-void output_remove(const struct state *state, struct attempt_id id);
+/* output.c */
+/* Removes any old output of that id, and opens the folder for the shim. */
+int output_prepare(const struct state *state, struct attempt_id id, int *folder_fd, struct err *err);
+/* Before its record goes: without a file, a container that wrote nothing would look like one whose output is
+ * gone. */
+void output_keep(const struct state *state, struct attempt_id id);

@@ -194,7 +194,7 @@ static int start(struct host *host, struct container *container, const struct ho
     rc = record_write_launch(fds.of[SHIM_FD_RECORD], &container->record);
     if (rc < 0)
         return err_set(err, rc, "write a record in %s: %s", host->state.records, strerror(-rc));
-    if ((rc = output_create(&host->state, id, &fds.of[SHIM_FD_STDOUT], err)) < 0 ||
+    if ((rc = output_prepare(&host->state, id, &fds.of[SHIM_FD_FOLDER], err)) < 0 ||
         (rc = write_program(host, &container->record, program, &fds, err)) < 0 ||
         (rc = make_cgroup(host, &container->record, err)) < 0)
         return rc;
@@ -220,8 +220,7 @@ int host_launch(struct host *host, const struct host_launch *launch, const struc
         return 0;
     }
     cgroup_remove(&container->record.cgroup);
-    input_remove(&container->record);
-    output_remove(&host->state, launch->id);
+    input_remove(&host->state, &container->record);
     state_remove_record(&host->state, launch->id);
     container_destroy(host, container);
     return rc == -EEXIST ? -EIO : rc;

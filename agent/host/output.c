@@ -11,14 +11,14 @@
 
 enum { STREAMS = 2, FILE_BYTES_LEAST = 4096 }; /* Empty files count too, so that their number is bounded. */
 
-static const char *const suffixes[STREAMS] = {".out", ".err"};
+static const char *const suffixes[STREAMS] = {SUFFIX_STDOUT, SUFFIX_STDERR};
 
 static char *output_path(const struct state *state, struct attempt_id id, int stream)
 {
     return xasprintf("%s/%s%s", state->output, record_name(id).text, suffixes[stream]);
 }
 
-void output_remove(const struct state *state, struct attempt_id id)
+static void output_remove(const struct state *state, struct attempt_id id)
 {
     for (int stream = 0; stream < STREAMS; stream++) {
         AUTO_FREE char *path = output_path(state, id, stream);
@@ -26,18 +26,27 @@ void output_remove(const struct state *state, struct attempt_id id)
     }
 }
 
-int output_create(const struct state *state, struct attempt_id id, int fds[2], struct err *err)
+int output_prepare(const struct state *state, struct attempt_id id, int *folder_fd, struct err *err)
 {
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC;
-    for (int stream = 0; stream < STREAMS; stream++) {
-        AUTO_FREE char *path = output_path(state, id, stream);
-        fds[stream] = open(path, flags, 0600);
-        if (fds[stream] < 0 && errno == EEXIST && unlink(path) == 0)
-            fds[stream] = open(path, flags, 0600);
-        if (fds[stream] < 0)
-            return err_errno(err, "make %s", path);
-    }
-    return 0;
+    output_remove(state, id);
+    *folder_fd = open(state->output, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return *folder_fd < 0 ? err_errno(err, "open %s", state->output) : 0;
+}
+
+static bool has_file(const struct state *state, struct attempt_id id, int stream)
+{
+    AUTO_FREE char *path = output_path(state, id, stream);
+    return access(path, F_OK) == 0;
+}
+
+/* The emptied record becomes the file: making and removing inodes is a good part of what a short job costs.
+ */
+void output_keep(const struct state *state, struct attempt_id id)
+{
+    AUTO_FREE char *record = xasprintf("%s/%s", state->records, record_name(id).text);
+    AUTO_FREE char *path = output_path(state, id, 0);
+    if (!has_file(state, id, 0) && truncate(record, 0) == 0)
+        rename(record, path);
 }
 
 int64_t host_read_output(const struct host *host, struct attempt_id id, int stream, int64_t offset,
@@ -46,6 +55,8 @@ int64_t host_read_output(const struct host *host, struct attempt_id id, int stre
     INVARIANT(stream >= 0 && stream < STREAMS);
     AUTO_FREE char *path = output_path(&host->state, id, stream);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT && (container_find(host, id) || has_file(&host->state, id, 0)))
+        return 0;
     ssize_t length = fd < 0 ? -1 : pread(fd, buffer, size, offset);
     return length < 0 ? err_errno(err, "read %s", path) : length;
 }
@@ -88,7 +99,9 @@ int host_prune_output(const struct host *host, int64_t age_ms, int64_t total_byt
     for (struct dirent *entry; (entry = readdir(listing));) {
         struct attempt_id id;
         const char *suffix = record_name_parse(entry->d_name, &id);
-        if (suffix && strcmp(suffix, suffixes[0]) == 0 &&
+        if (suffix &&
+            (strcmp(suffix, suffixes[0]) == 0 ||
+             (strcmp(suffix, suffixes[1]) == 0 && !has_file(state, id, 0))) &&
             !kernel_file_exists(state->records, record_name(id).text))
             ARRAY_PUSH(&outputs, measure(state, id));
     }

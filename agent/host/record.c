@@ -60,7 +60,7 @@ static const struct field fields[] = {
     {PART_LAUNCH, FIELD_BOOL, "has_grace", MEMBER(container.launch.terms.has_grace)},
     {PART_LAUNCH, FIELD_BOOL, "exclusive_cores", MEMBER(container.launch.exclusive_cores)},
     {PART_LAUNCH, FIELD_STRING, "gpus", MEMBER(gpu_names)},
-    {PART_LAUNCH, FIELD_STRING, "input_path", MEMBER(input_path)},
+    {PART_LAUNCH, FIELD_BOOL, "input", MEMBER(has_input)},
     {PART_LAUNCH, FIELD_STRING, "account", MEMBER(account)},
     {PART_LIMIT, FIELD_INT64, "time_limit_ms",
      NUMBER(container.launch.terms.time_limit_ms, 0, DURATION_MS_MAX)},
@@ -184,7 +184,6 @@ void record_free(struct record *record)
 {
     cgroup_free(&record->cgroup);
     free(record->gpu_names);
-    free(record->input_path);
     free(record->account);
     free(record->found_account);
 }

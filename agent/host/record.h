@@ -22,8 +22,8 @@ struct record {
     /* For the shim. */
     char boot_id[BOOT_ID_SIZE];
     char temp_directory[TEMP_PATH_SIZE];
-    char *input_path; /* Of its input ring, or NULL. */
-    char *account;    /* The user's, as an earlier shim found it, or NULL. See shim/account.h. */
+    bool has_input;
+    char *account; /* The user's, as an earlier shim found it, or NULL. See shim/account.h. */
     struct cgroup cgroup;
     bool allow_root;
     bool schedule; /* See process_class. */

@@ -7,6 +7,11 @@
 
 #include <signal.h>
 
+/* After the record's name. */
+#define SUFFIX_STDOUT ".out"
+#define SUFFIX_STDERR ".err"
+#define SUFFIX_INPUT ".in"
+
 /* Each forked shim writes its own arguments over this, so it is as long as a record's name can be. */
 #define FORKER_TITLE "(starts a shim for each container of one agent)"
 
@@ -15,8 +20,7 @@ enum {
     /* Strings that each end in NUL and start with a tag. Only the shim's child reads them. */
     SHIM_FD_PROGRAM,
     SHIM_FD_STARTED, /* A pipe, closed once the record says that the command has started. */
-    SHIM_FD_STDOUT,
-    SHIM_FD_STDERR,
+    SHIM_FD_FOLDER, /* Of the files below. The shim makes each output file when it has a first byte for it. */
     SHIM_FD_END,
 };
 

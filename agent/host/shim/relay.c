@@ -1,6 +1,7 @@
 #include "agent/host/shim/relay.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/host/shim_contract.h"
 #include "shared/units.h"
 
 enum {
@@ -49,6 +51,14 @@ bool relay_copy(struct relay *relay, struct relay_stream *stream)
     }
     if (length <= 0)
         return false;
+    if (stream->file < 0)
+        stream->file =
+            openat(SHIM_FD_FOLDER, stream->name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+    if (stream->file < 0) {
+        stream->lost_to = errno;
+        stream->bytes_lost += length;
+        return true;
+    }
     int64_t room = relay->bytes_max - relay->bytes_kept;
     keep(relay, stream, piece, MIN(length, room));
     if (length > room && !stream->capped)
@@ -62,6 +72,8 @@ void relay_finish(struct relay *relay)
 {
     for (struct relay_stream *stream = relay->streams; stream < relay->streams + 2; stream++) {
         for (int i = 0; i < LAST_PIECES_MAX && relay_copy(relay, stream); i++)
+            continue;
+        if (stream->file < 0)
             continue;
         mark_loss(stream);
         futimens(stream->file, NULL); /* Output ages from the container's end. */

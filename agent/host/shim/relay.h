@@ -10,7 +10,8 @@ struct relay {
     int64_t bytes_kept;
     struct relay_stream {
         int pipe; /* Does not block. -1 once it has ended. */
-        int file;
+        int file; /* -1 until it is made, as `name` in the shim's folder. */
+        char name[64];
         bool capped;
         int64_t bytes_lost; /* To a failed write, and not yet marked. */
         int lost_to;        /* The errno. */

@@ -47,10 +47,11 @@ static int open_pipe(int *read_end, int *write_end, struct err *err)
     return 0;
 }
 
-static int open_feed(struct feed *feed, const char *path, int *read_end, struct err *err)
+static int open_feed(struct feed *feed, struct attempt_id id, int *read_end, struct err *err)
 {
     int ends[2];
-    feed->ring = open(path, O_RDWR | O_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("%s" SUFFIX_INPUT, record_name(id).text);
+    feed->ring = openat(SHIM_FD_FOLDER, path, O_RDWR | O_CLOEXEC);
     if (feed->ring < 0)
         return err_errno(err, "open %s", path);
     if (pipe2(ends, O_CLOEXEC) < 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) < 0)
@@ -68,8 +69,9 @@ static int start(struct shim *shim, struct err *err)
     if (shim->signal_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return err_errno(err, "set up the shim");
     struct command_fds fds = {.input = -1};
-    const char *input_path = shim->record->input_path;
-    int rc = input_path ? open_feed(&shim->feed, input_path, &fds.input, err) : 0;
+    int rc = shim->record->has_input
+                 ? open_feed(&shim->feed, shim->record->container.launch.id, &fds.input, err)
+                 : 0;
     if (rc < 0 || (rc = oom_open(&shim->oom, shim->record, err)) < 0 ||
         (rc = open_pipe(&shim->relay.streams[0].pipe, &fds.output[0], err)) < 0 ||
         (rc = open_pipe(&shim->relay.streams[1].pipe, &fds.output[1], err)) < 0 ||
@@ -210,9 +212,12 @@ void supervise(const struct record *record)
     struct shim shim = {
         .record = record,
         .feed.pipe = -1,
-        .relay = {.bytes_max = record->output_bytes_max,
-                  .streams = {{.file = SHIM_FD_STDOUT}, {.file = SHIM_FD_STDERR}}},
+        .relay = {.bytes_max = record->output_bytes_max, .streams = {{.file = -1}, {.file = -1}}},
     };
+    struct record_name name = record_name(record->container.launch.id);
+    for (size_t i = 0; i < 2; i++)
+        text_format(shim.relay.streams[i].name, sizeof shim.relay.streams[i].name, "%s%s", name.text,
+                    i ? SUFFIX_STDERR : SUFFIX_STDOUT);
     struct err err;
     if (start(&shim, &err) < 0) {
         shim.end = (struct attempt_end){.reason = END_NODE_FAULT, .exit_code = -1};

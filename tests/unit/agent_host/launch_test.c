@@ -230,6 +230,23 @@ static void output_is_capped_and_pruned(void **state)
     assert_int_not_equal(access(path, F_OK), 0);
 }
 
+static void silence_is_output_too_until_it_is_pruned(void **state)
+{
+    struct rig *rig = rig_open(state);
+    const char *scripts[] = {"true", "printf e >&2"};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        struct attempt_id id = rig_launch(rig, (struct job){.script = scripts[i]});
+        rig_await_end(rig, id);
+        host_forget(rig->host, id);
+        assert_string_equal(rig_output(rig, id, 0), "");
+        assert_string_equal(rig_output(rig, id, 1), i ? "e" : "");
+        struct err err;
+        host_prune_output(rig->host, DURATION_MS_MAX, 1, &err);
+        for (int stream = 0; stream < 2; stream++)
+            assert_int_equal(host_read_output(rig->host, id, stream, 0, rig->output, 1, &err), -ENOENT);
+    }
+}
+
 static void a_full_disk_loses_output_and_says_so(void **state)
 {
     struct rig *rig = *state;
@@ -263,6 +280,7 @@ int main(void)
         BOTH_WAYS(a_warning_can_be_caught),
         WITH_CGROUPS(runaway_forks_are_limited_and_killed),
         WITHOUT_CGROUPS(output_is_capped_and_pruned),
+        WITHOUT_CGROUPS(silence_is_output_too_until_it_is_pruned),
         WITHOUT_CGROUPS(a_full_disk_loses_output_and_says_so),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/host/input_ring.h"
+#include "agent/host/internal.h"
 #include "agent/host/kernel_file.h"
 #include "shared/array.h"
 #include "tests/unit/agent_host/rig.h"
@@ -138,6 +139,18 @@ static void signals_and_the_jobs_own_warning_reach_it_from_a_later_agent(void **
     assert_int_equal(end.exit_code, 5);
 }
 
+static void a_remembered_account_gives_the_same_identity(void **state)
+{
+    skip_unless(geteuid() == 0, "root, to be another user");
+    struct rig *rig = rig_open(state);
+    struct job job = {.script = "id; echo $USER $HOME", .user = "nobody"};
+    AUTO_FREE char *looked_up = xstrdup(run(rig, job));
+    assert_contains(looked_up, "(nobody)");
+    assert_contains(run(rig, (struct job){.script = "id"}), "uid=0(");
+    assert_string_equal(run(rig, job), looked_up);
+    assert_int_equal(rig->host->accounts.count, 2);
+}
+
 static void thread_counts_default_to_the_request(void **state)
 {
     struct rig *rig = rig_open(state);
@@ -218,6 +231,7 @@ int main(void)
         WITHOUT_CGROUPS(output_files_are_opened_with_the_users_rights),
         WITHOUT_CGROUPS(input_waits_for_the_reader_and_outlasts_the_agent),
         BOTH_WAYS(signals_and_the_jobs_own_warning_reach_it_from_a_later_agent),
+        WITHOUT_CGROUPS(a_remembered_account_gives_the_same_identity),
         WITHOUT_CGROUPS(thread_counts_default_to_the_request),
         WITHOUT_CGROUPS(gpus_are_remembered_by_name),
         BOTH_WAYS(a_container_is_moved_between_cpus),
