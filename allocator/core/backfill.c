@@ -181,7 +181,7 @@ bool backfill_one(struct cluster *cluster)
         if (!batch)
             continue;
         log_event(
-            cluster, EVENT_HELD, (struct event_subject){.job = batch->job, .node = gatherer->gather_node},
+            cluster, EVENT_CHANGED, (struct event_subject){.job = batch->job, .node = gatherer->gather_node},
             "it backfills room held for job %" PRIu64 ": its time limit is %s, and the rest comes free in %s",
             lane_head(gatherer, LINE_OWN)->record.job, duration_text(limit_ms(batch)).text,
             duration_text(window_ms).text);

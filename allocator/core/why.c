@@ -299,12 +299,12 @@ static void explain_batch(struct explanation *why, const struct batch *batch)
             explain_reservation(why, &need->amounts);
         if (!explain_limit(why, &need->amounts))
             explain_room(why, batch->lane, nearest);
+        if (why->wanted > 1)
+            explain_backfill(why, batch);
         struct resources most = batch->lane->member->queue->user_cap;
         resources_cap(&most, &batch->lane->member->queue->maximum);
         if (why->wanted > 1 && resources_fit(&need->amounts, &most))
             explain_standing(why, batch);
-        if (why->wanted > 1)
-            explain_backfill(why, batch);
     }
     if (batch->standing[LINE_BORROW].tickets == 0)
         return;
