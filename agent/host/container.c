@@ -149,6 +149,7 @@ bool container_settle(struct host *host, struct container *container)
     close_counters(container);
     input_remove(&host->state, &container->record);
     container->shown.end = final_end(container);
+    overdraft_release(host, container);
     class_count_owner(host, &container->shown.launch, -1);
     if (host->facts.backend == HOST_NO_CGROUPS && container->sampled_us > 0)
         host->pool_cpu_us += container->shown.end.cpu_us - container->sample.cpu_us;
@@ -260,6 +261,7 @@ static struct container *note_stop(struct host *host, struct attempt_id id, enum
     if (container->shown.stop_reason == END_NONE)
         container->shown.stopped_ms = monotonic_us() / 1000;
     container->shown.stop_reason = reason;
+    overdraft_grant(host, container);
     struct record stop = {.container = container->shown};
     text_copy(stop.stop_detail, sizeof stop.stop_detail, detail ? detail : "");
     AUTO_CLOSE int fd = state_open_record(&host->state, id, 0);

@@ -162,9 +162,11 @@ static int set_up_pool(struct host *host, const char *choice, struct err *err)
     cgroup_memory_used(ops, host->pool.directory[CONTROLLER_MEMORY], NULL, &used);
     if (has_shims(host) && used > capacity->memory_bytes) { /* The kernel would kill to get under it. */
         add_caveat(host,
-                   "the pool keeps its old memory limit, as running containers use more than the new one");
+                   "the pool keeps its old memory limit while running containers use more than the new one");
+        host->pool_limit_bytes = ops->memory_limit(host->pool.directory[CONTROLLER_MEMORY]);
         return 0;
     }
+    host->pool_limit_bytes = capacity->memory_bytes;
     return ops->limit_memory(&host->pool, capacity->memory_bytes, false, err);
 }
 

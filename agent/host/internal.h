@@ -30,6 +30,7 @@ struct container {
     int started_fd; /* Readable when the record is worth reading for the start, or -1. */
     bool clearing;  /* The shim is one that only tidies up. */
     int64_t quota_milli;
+    int64_t overdraft_bytes;
     int64_t input_taken;
     bool pin_owed; /* Its placement changed while it was starting. */
 
@@ -69,6 +70,9 @@ struct host {
     struct container *containers; /* By id. */
     int64_t owners_bytes;         /* Their requests. */
 
+    int64_t overdraft_bytes;  /* Of all containers. */
+    int64_t pool_limit_bytes; /* As the kernel has it. */
+
     int event_fd;
     int wakeup_fd;
     int pool_wakeup_fd;
@@ -100,6 +104,12 @@ void container_list_processes(const struct container *container, pid_list *pids)
 
 /* pin.c: moves threads that are where `before` put them, or have no allowed CPU. NULL moves all. */
 void pin_processes(const struct host *host, const struct container *container, const struct unit_set *before);
+
+/* overdraft.c */
+void overdraft_grant(struct host *host, struct container *container); /* Before the signal that stops it. */
+void overdraft_release(struct host *host, struct container *container);
+/* After a sample: a victim may grow in its grace time, or have been stopped by an earlier agent. */
+void overdraft_review(struct host *host);
 
 /* input.c */
 int input_create(const struct state *state, struct record *record, struct err *err);

@@ -187,6 +187,7 @@ int host_sample(struct host *host, struct host_sample *sample, struct err *err)
         if (container_is_live(container))
             measure(host, container, &all, ARRAY_ADD(&members), sample->time_us);
     ARRAY_FREE(&all);
+    overdraft_review(host);
 
     /* The slower work comes second, so that the figures above are of one instant. */
     host->samples.count = 0;

@@ -2,11 +2,13 @@
 #include <linux/ioprio.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "agent/host/cgroup.h"
+#include "agent/host/internal.h"
 #include "agent/host/kernel_file.h"
 #include "tests/unit/agent_host/rig.h"
 
@@ -194,6 +196,32 @@ static void with_no_agent_an_owner_outgrows_shared_memory_files(void **state)
     outgrow(rig, "head -c 70M /dev/zero >/dev/shm/file; echo ready; exec sleep 600");
 }
 
+/* The two share one CPU, so the owner fills memory faster than the victim frees it. A process that is exiting
+ * is no longer in the kernel's sight, which leaves it only the owner to kill. */
+static void an_owner_outgrows_a_victim_that_is_slow_to_die(void **state)
+{
+    struct rig *rig = rig_open(state);
+    AUTO_FREE char *cpu = xasprintf("%d", sched_getcpu());
+    struct attempt_id victim = rig_start(
+        rig, (struct job){
+                 .borrower = true, .script = "exec $0 hold 220 0", .memory_bytes = 240 * MIB, .cpus = cpu});
+    struct attempt_id owner =
+        rig_start(rig, (struct job){.script = "echo ready; until [ -e go ]; do :; done; exec $0 grow 240",
+                                    .memory_bytes = 256 * MIB,
+                                    .cpus = cpu});
+    host_warn(rig->host, victim, END_EVICTED, "");
+    int64_t bytes;
+    while (process_resident_bytes("/proc", host_find(rig->host, victim)->pid, &bytes))
+        usleep(200);
+    write_file(rig->folder, "go", "");
+    struct attempt_end end = rig_await_end(rig, owner);
+    assert_string_equal(end.detail, "");
+    assert_int_equal(end.exit_code, 0);
+    rig_await_end(rig, victim);
+    const struct cgroup *pool = &rig->host->pool;
+    assert_int_equal(cgroup_ops(pool)->memory_limit(pool->directory[CONTROLLER_MEMORY]), 256 * MIB);
+}
+
 static void the_kernel_wakes_the_agent_as_the_pool_fills(void **state)
 {
     struct rig *rig = rig_open(state);
@@ -222,6 +250,7 @@ int main(int argc, char **argv)
         WITH_CGROUPS(with_no_agent_an_owner_outgrows_many_small_processes),
         WITH_CGROUPS(with_no_agent_an_owner_outgrows_borrowers_that_share_pages),
         WITH_CGROUPS(with_no_agent_an_owner_outgrows_shared_memory_files),
+        WITH_CGROUPS(an_owner_outgrows_a_victim_that_is_slow_to_die),
         WITH_CGROUPS(the_kernel_wakes_the_agent_as_the_pool_fills),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
