@@ -29,7 +29,7 @@ struct loop_view {
     bool overloaded; /* Now. */
 };
 
-/* What the API needs from the daemon. None of these may call back into the API. */
+/* What the API needs from the daemon. None of these calls back, but that `send` may end a session. */
 struct api_host {
     void *context;
     /* Sets the core's time. Called before a request reads or changes the core. */

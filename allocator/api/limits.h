@@ -20,6 +20,7 @@ enum {
     STATUS_NODES_MAX = 100,
     LISTED_QUEUE_USERS_MAX = 100,
     QUEUE_USERS_MAX = 10000,
+    SUBMISSION_WAIT_MS_MAX = 5000, /* Behind other requests. */
     WAIT_SECONDS_MAX = 300,
     HEADROOM_WAIT_SECONDS = 30,  /* The default. Below the idle limit of common proxies. */
     SETTLE_WAIT_MS = 200,        /* How long headroom waits for a scheduling pass to end. */

@@ -150,24 +150,23 @@ static enum MHD_Result on_body(struct request *request, const char *data, size_t
     return request->body_length > BODY_DISCARD_BYTES_MAX ? MHD_NO : MHD_YES;
 }
 
-static void await_store(struct request *request)
+static void begin_route(struct request *request)
 {
-    await_commit(request, request->route->handler);
+    if (request->api->stopping)
+        reply_shutting_down(request);
+    else if (is_write(request) && store_failure(request->api->store))
+        reply_store_failing(request);
+    else if (request->route->flags & ROUTE_READS_STORE)
+        await_commit(request, request->route->handler);
+    else
+        request->route->handler(request);
 }
 
 static void dispatch(struct request *request)
 {
-    struct api *api = request->api;
-    request->received_ms = uv_now(api->loop);
+    request->received_ms = uv_now(request->api->loop);
     connections_note_request(request->listener, request->connection);
-    if (api->stopping) {
-        reply_shutting_down(request);
-    } else if (is_write(request) && store_failure(api->store)) {
-        reply_store_failing(request);
-    } else {
-        request_take_step(request,
-                          request->route->flags & ROUTE_READS_STORE ? await_store : request->route->handler);
-    }
+    await_turn(request, begin_route);
     INVARIANT(request->response || request->suspension.suspended);
 }
 

@@ -128,21 +128,10 @@ static bool accept_job(struct request *request, struct job_request *job, struct 
     return true;
 }
 
-/* New work is what the allocator sheds, so that it still hears its nodes and finishes what it has. */
-static bool check_pace(struct request *request)
-{
-    struct loop_view loop = request->api->host.loop(request->api->host.context);
-    return !loop.overloaded ||
-           reply_error(
-               request, ERROR_OVERLOADED,
-               "the allocator is up to %.1f s behind and takes no jobs until it has caught up: try again",
-               loop.lag_ms / 1000);
-}
-
 static void decode_and_accept(struct request *request)
 {
     AUTO_JSON cJSON *body = NULL;
-    if (!check_pace(request) || !request_json_body(request, &body))
+    if (!request_json_body(request, &body))
         return;
     struct job_request job;
     struct err err;
@@ -154,8 +143,21 @@ static void decode_and_accept(struct request *request)
     job_request_free(&job);
 }
 
+/* New work is what the allocator sheds, so that it still hears its nodes and finishes what it has. */
+static bool check_pace(struct request *request)
+{
+    struct api *api = request->api;
+    if (!api->host.loop(api->host.context).overloaded &&
+        uv_now(api->loop) - request->received_ms <= SUBMISSION_WAIT_MS_MAX)
+        return true;
+    return reply_error(request, ERROR_OVERLOADED,
+                       "the allocator is behind with its work, and did not take the job: try again");
+}
+
 void route_submit_job(struct request *request)
 {
+    if (!check_pace(request))
+        return;
     request->state = xcalloc(1, sizeof(struct accepted_job));
     decode_and_accept(request);
 }

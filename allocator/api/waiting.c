@@ -8,7 +8,8 @@
 #include "allocator/api/listener.h"
 #include "allocator/api/reply.h"
 
-enum { STEPS_PER_TURN = 128 }; /* A commit that wakes thousands must not hold up the agents. */
+/* Thousands of requests that arrive together, or that one commit wakes, must not hold up the agents. */
+enum { STEPS_PER_TURN = 128, TURN_MS = 50 };
 
 struct topic_key {
     uint64_t kind, id; /* Without padding. */
@@ -86,12 +87,21 @@ static void take_next_step(struct api *api)
     request->listener->wants_run = true;
 }
 
+/* The loop's own time stands still during a turn. */
+static bool is_turn_over(const struct api *api)
+{
+    return uv_hrtime() / 1000000 > uv_now(api->loop) + TURN_MS;
+}
+
 static void on_turn(uv_idle_t *runner)
 {
     struct api *api = runner->data;
     store_snapshot_begin(api->store); /* One for all that a commit woke, as each costs locks on the file. */
-    for (int steps = 0; api->room.ready && steps < STEPS_PER_TURN; steps++)
+    for (int steps = 0; api->room.ready && steps < STEPS_PER_TURN; steps++) {
         take_next_step(api);
+        if (is_turn_over(api))
+            break;
+    }
     store_snapshot_end(api->store);
     if (!api->room.ready)
         uv_idle_stop(runner);
@@ -150,6 +160,16 @@ static void suspend(struct request *request, request_step *next_step)
     request->suspension.suspended = true;
     request->suspension.next_step = next_step;
     DL_APPEND2(request->api->room.waiting, request, suspension.prev, suspension.next);
+}
+
+void await_turn(struct request *request, request_step *next_step)
+{
+    if (request->api->stopping || !is_turn_over(request->api)) {
+        request_take_step(request, next_step);
+        return;
+    }
+    suspend(request, next_step);
+    wake(request);
 }
 
 static void on_barrier(void *context, bool durable)

@@ -26,6 +26,9 @@ struct topic {
 /* Goes on once everything up to now is durable, or a commit has failed: see request->durable. */
 void await_commit(struct request *request, request_step *next_step);
 
+/* Goes on at once, or in a later turn of the loop if this one has gone on for too long. */
+void await_turn(struct request *request, request_step *next_step);
+
 /* A long poll. Goes on when the topic is woken, the time is up or the client has hung up, so the step must
  * look again. Replies 503 instead if too many wait. */
 void await_topic(struct request *request, struct topic topic, int64_t timeout_ms, request_step *next_step);

@@ -8,6 +8,8 @@
 #include "allocator/daemon/launch.h"
 #include "shared/log.h"
 
+enum { SENDING_NS = 20 * 1000 * 1000 }; /* In one turn of the loop. */
+
 /* A session whose HELLO was accepted. Kept only so that the log can name its node. */
 struct node_session {
     uint64_t id;
@@ -127,15 +129,59 @@ static void send_launch(struct agents *agents, const struct command *command)
     store_program_free(&stored);
 }
 
+static void send_command(struct agents *agents, const struct command *command)
+{
+    if (command->message.kind == MESSAGE_LAUNCH)
+        send_launch(agents, command);
+    else
+        link_server_send(agents->link, command->session, &command->message);
+}
+
+bool agents_are_behind(const struct agents *agents)
+{
+    return agents->backlog.count > 0;
+}
+
+static void send_backlog(uv_idle_t *sender)
+{
+    struct agents *agents = sender->data;
+    for (uint64_t until_ns = uv_hrtime() + SENDING_NS; uv_hrtime() < until_ns;) {
+        if (agents->backlog_sent == agents->backlog.count) {
+            ARRAY_FREE(&agents->backlog);
+            agents->backlog_sent = 0;
+            uv_idle_stop(sender);
+            return;
+        }
+        const struct command *command = &agents->backlog.items[agents->backlog_sent++];
+        if (command->session)
+            send_command(agents, command);
+    }
+}
+
+bool agents_send_now(struct agents *agents, uint64_t session, const struct message *message)
+{
+    for (size_t i = agents->backlog_sent; i < agents->backlog.count; i++) {
+        struct command *command = &agents->backlog.items[i];
+        if (command->session == session) {
+            send_command(agents, command);
+            command->session = 0;
+        }
+    }
+    return link_server_send(agents->link, session, message);
+}
+
 static void on_committed(void *context, const struct effects *effects)
 {
     struct agents *agents = context;
+    uint64_t until_ns = uv_hrtime() + SENDING_NS;
     ARRAY_FOREACH (command, &effects->commands) {
-        if (command->message.kind == MESSAGE_LAUNCH)
-            send_launch(agents, command);
+        if (agents_are_behind(agents) || uv_hrtime() > until_ns)
+            ARRAY_PUSH(&agents->backlog, *command);
         else
-            link_server_send(agents->link, command->session, &command->message);
+            send_command(agents, command);
     }
+    if (agents_are_behind(agents))
+        uv_idle_start(&agents->sender, send_backlog);
     ARRAY_FOREACH (event, &effects->events) {
         if (event->kind == EVENT_NODE_JOINED)
             log_info("node %s joined: %s", event->node, event->detail);
@@ -162,6 +208,8 @@ int agents_start(struct agents *agents, uv_loop_t *loop, const char *listen,
     int rc = link_server_start(loop, &options, &agents->link, err);
     if (rc < 0)
         return err_wrap(err, rc, "--listen");
+    uv_idle_init(loop, &agents->sender);
+    agents->sender.data = agents;
     agents->watcher = (struct store_watcher){.committed = on_committed, .context = agents};
     store_watch(agents->store, &agents->watcher);
     return 0;
@@ -172,6 +220,8 @@ void agents_stop(struct agents *agents)
     if (!agents->link)
         return;
     store_unwatch(agents->store, &agents->watcher);
+    ARRAY_FREE(&agents->backlog); /* Reconciling repeats it. */
+    uv_close((uv_handle_t *)&agents->sender, NULL);
     link_server_stop(agents->link);
     agents->link = NULL;
     struct node_session *session = agents->node_sessions;

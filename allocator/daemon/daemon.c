@@ -40,6 +40,8 @@ struct daemon {
 
     enum { SERVING, COMMITTING_LAST, READY_TO_CLOSE, CLOSED } phase;
     struct store_barrier last_commit;
+    struct store_barrier full_pass; /* Its commit comes before the next pass, or effects would pile up. */
+    bool awaits_full_pass;
 };
 
 static int64_t clock_ms(clockid_t clock)
@@ -78,7 +80,7 @@ static void request_turn(void *context)
 static int send_now(void *context, uint64_t session, const struct message *message)
 {
     struct daemon *daemon = context;
-    return link_server_send(daemon->agents.link, session, message) ? 0 : -ENOTCONN;
+    return agents_send_now(&daemon->agents, session, message) ? 0 : -ENOTCONN;
 }
 
 static void close_all(struct daemon *daemon)
@@ -96,6 +98,27 @@ static void close_all(struct daemon *daemon)
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
 }
 
+static void on_full_pass_committed(void *context, bool durable)
+{
+    (void)durable;
+    struct daemon *daemon = context;
+    daemon->awaits_full_pass = false;
+    request_turn(daemon);
+}
+
+static void run_pass(struct daemon *daemon)
+{
+    set_time(daemon);
+    uint64_t start_ns = uv_hrtime();
+    cluster_schedule(daemon->cluster, PLACEMENTS_PER_PASS);
+    pace_note_pass(&daemon->pace, (int64_t)(uv_hrtime() - start_ns));
+    if (!cluster_wants_pass(daemon->cluster))
+        return;
+    daemon->awaits_full_pass = true;
+    daemon->full_pass = (struct store_barrier){.reached = on_full_pass_committed, .context = daemon};
+    store_barrier_wait(daemon->store, &daemon->full_pass);
+}
+
 static void on_turn(uv_prepare_t *turn)
 {
     struct daemon *daemon = turn->data;
@@ -105,14 +128,10 @@ static void on_turn(uv_prepare_t *turn)
     }
     bool changed = daemon->core_changed;
     daemon->core_changed = false;
-    if (daemon->phase == SERVING && cluster_wants_pass(daemon->cluster)) {
+    if (daemon->phase == SERVING && cluster_wants_pass(daemon->cluster) && !daemon->awaits_full_pass &&
+        !agents_are_behind(&daemon->agents)) {
         changed = true;
-        set_time(daemon);
-        uint64_t start_ns = uv_hrtime();
-        cluster_schedule(daemon->cluster, PLACEMENTS_PER_PASS);
-        pace_note_pass(&daemon->pace, (int64_t)(uv_hrtime() - start_ns));
-        if (cluster_wants_pass(daemon->cluster))
-            request_turn(daemon);
+        run_pass(daemon);
     }
     if (changed)
         api_core_changed(daemon->api);

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -39,12 +40,15 @@ def starved(daemon):
 def test_past_its_capacity_it_refuses_jobs_and_loses_no_healthy_node(bare_cluster):
     cluster = bare_cluster
     cluster.start_allocator('node_timeout = "2s"')
+    started = time.monotonic()
     with contextlib.closing(Fleet(cluster, NODES)) as fleet:
         fleet.wait_until_joined()
         submit_many(cluster, sleeper(1000, cpus=32), NODES)
         wait_for(lambda: cluster.status()["guaranteed"]["containers"] == NODES, "a job on every node")
         loop = cluster.status()["loop"]
         assert 0 < loop["pass_ms"] <= loop["longest_pass_ms"] and not loop["overloaded"]
+        # An allocator loses no node anyway until it has run for the timeout.
+        wait_for(lambda: time.monotonic() - started > 2.5, "the allocator's first timeout to pass")
 
         answers = []
         with starved(cluster.allocator):
@@ -61,6 +65,19 @@ def test_past_its_capacity_it_refuses_jobs_and_loses_no_healthy_node(bare_cluste
         stays(lambda: fleet.tally()["welcomes"] == NODES, "every agent keeps its first session", 0.5)
         assert not cluster.events("node_lost") and fleet.tally()["stops"] == 0
     wait_for(lambda: cluster.status()["node_counts"]["lost"] == NODES, "nodes that did go to be lost")
+
+
+def test_a_burst_that_outlasts_a_turn_of_the_loop_runs_once(bare_cluster):
+    """Accepting these takes several turns, and so does sending the launches of one pass."""
+    cluster = bare_cluster
+    cluster.start_allocator()
+    body = sleeper(0, count=10, env={f"NAME{number}": "value" for number in range(1000)})
+    with contextlib.closing(Fleet(cluster, 30)) as fleet:
+        fleet.wait_until_joined()
+        submit_many(cluster, body, 100, at_once=100)
+        wait_for(lambda: len(cluster.listing("jobs", "&state=succeeded")) == 100, "every job to succeed")
+        tally = fleet.tally()
+    assert (tally["starts"], tally["stops"], tally["welcomes"]) == (1000, 0, 30)
 
 
 def test_the_fleet_benchmark_measures_every_row(tmp_path):
