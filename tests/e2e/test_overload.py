@@ -40,15 +40,16 @@ def starved(daemon):
 def test_past_its_capacity_it_refuses_jobs_and_loses_no_healthy_node(bare_cluster):
     cluster = bare_cluster
     cluster.start_allocator('node_timeout = "2s"')
-    started = time.monotonic()
     with contextlib.closing(Fleet(cluster, NODES)) as fleet:
         fleet.wait_until_joined()
-        submit_many(cluster, sleeper(1000, cpus=32), NODES)
+        # A launch makes its node report, so this spreads their reports. It also outlasts the first timeout
+        # after a start, in which no node is lost anyway.
+        for _ in range(NODES):
+            cluster.submit(["sleep", 1000], "guaranteed", cpus=32)
+            time.sleep(0.01)
         wait_for(lambda: cluster.status()["guaranteed"]["containers"] == NODES, "a job on every node")
         loop = cluster.status()["loop"]
         assert 0 < loop["pass_ms"] <= loop["longest_pass_ms"] and not loop["overloaded"]
-        # An allocator loses no node anyway until it has run for the timeout.
-        wait_for(lambda: time.monotonic() - started > 2.5, "the allocator's first timeout to pass")
 
         answers = []
         with starved(cluster.allocator):
