@@ -149,7 +149,7 @@ def measure_fleet(programs, nodes, options):
     with new_cluster(programs) as cluster, contextlib.closing(Fleet(cluster, nodes)) as fleet:
         containers = fill(cluster, fleet, options.per_job)
         short_s = min(SHORT_S, options.seconds / 4)
-        time.sleep(short_s)  # New containers are sampled more often.
+        time.sleep(2 * short_s)  # For reports to settle.
         quiet_share, _, quiet = steady_cost(cluster, fleet, max(1.2, options.seconds / 2))
         report_us = 1e6 * quiet_share / max(1, quiet["reports"])
         with short_jobs(cluster, max(4, nodes / NODES_PER_SHORT_JOB), short_s):
@@ -159,6 +159,8 @@ def measure_fleet(programs, nodes, options):
             times = status_times_ms(cluster, options.seconds)
         peak_mib = memory_mib(cluster.allocator.pid, "VmHWM")
         restart_s = restart_seconds(cluster, fleet, containers)
+        restart_cpu_ms = 1000 * cpu_seconds(cluster.allocator.pid) / nodes
+        job_ms = 1000 * (share - quiet_share) / max(1, busy["ends"])
         peak_mib = max(peak_mib, memory_mib(cluster.allocator.pid, "VmHWM"))
     return [
         row("nodes", "nodes", nodes, ""),
@@ -171,6 +173,8 @@ def measure_fleet(programs, nodes, options):
         row("status_p99", "GET /v1/status, p99", times[len(times) * 99 // 100], "ms", 5, 1),
         row("restart", "restart until every node is reconciled", restart_s, "s", 30, 10),
         row("report_cost", "CPU for a report, while no job starts", report_us, "us"),
+        row("job_cost", "CPU for a job, on top of that", job_ms, "ms"),
+        row("restart_cost", "CPU of the restart, for a node", restart_cpu_ms, "ms"),
         row("loop_lag", "longest loop lag", loop["lag_ms"], "ms"),
         row("pass", "longest scheduling pass", loop["longest_pass_ms"], "ms"),
         row("generator_cpu", "generator's CPU", 100 * generator_share, "% of a core"),

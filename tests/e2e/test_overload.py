@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -42,11 +41,9 @@ def test_past_its_capacity_it_refuses_jobs_and_loses_no_healthy_node(bare_cluste
     cluster.start_allocator('node_timeout = "2s"')
     with contextlib.closing(Fleet(cluster, NODES)) as fleet:
         fleet.wait_until_joined()
-        # A launch makes its node report, so this spreads their reports. It also outlasts the first timeout
-        # after a start, in which no node is lost anyway.
-        for _ in range(NODES):
-            cluster.submit(["sleep", 1000], "guaranteed", cpus=32)
-            time.sleep(0.01)
+        submit_many(cluster, sleeper(1000, cpus=32), NODES)
+        # By then their reports are spread out, and the allocator has run for long enough to lose a node.
+        wait_for(lambda: fleet.tally()["reports"] > 5 * NODES, "some rounds of reports")
         wait_for(lambda: cluster.status()["guaranteed"]["containers"] == NODES, "a job on every node")
         loop = cluster.status()["loop"]
         assert 0 < loop["pass_ms"] <= loop["longest_pass_ms"] and not loop["overloaded"]

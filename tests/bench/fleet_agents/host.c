@@ -10,6 +10,7 @@
 enum {
     HOST_CPUS = 33,
     HOST_GIB = 128,
+    EARLY_MS = 200, /* The core reports after a sample that is no earlier than this. */
     WARMUP_MS = 2000,
     STEADY_MS = 10 * 1000, /* How long a process keeps one level of use. */
 };
@@ -27,13 +28,22 @@ struct host {
     uv_timer_t timer;
     bool welcomed;
     ARRAY(struct process) processes;
-    int64_t cpu_us, sampled_ms;
+    int64_t cpu_us, sampled_ms, phase_ms;
     int64_t resting_until_ms; /* It samples only as often as it must to report, to spare the generator. */
 };
 
 static int64_t now_ms(const struct host *host)
 {
     return (int64_t)uv_now(host->fleet->loop);
+}
+
+/* Real hosts do not fall into step, as these would whenever the generator is late. So each drifts back to a
+ * moment of the second that is its own. */
+static void rest(struct host *host)
+{
+    int64_t earliest_ms = now_ms(host) + REPORT_INTERVAL_MS - EARLY_MS;
+    int64_t to_moment_ms = REPORT_INTERVAL_MS - 1 - (earliest_ms + host->phase_ms) % REPORT_INTERVAL_MS;
+    host->resting_until_ms = earliest_ms + (to_moment_ms <= EARLY_MS ? to_moment_ms : 0);
 }
 
 static void start_process(struct host *host, const struct launch *launch)
@@ -92,7 +102,7 @@ static void take_sample(struct host *host)
     sample.busy_cpu_us = sample.pool_cpu_us = host->cpu_us;
     sample.available_bytes = sample.host.memory_bytes - sample.pool_bytes;
     host->sampled_ms = now_ms(host);
-    host->resting_until_ms = now_ms(host) + REPORT_INTERVAL_MS;
+    rest(host);
     agent_sample(host->agent, &sample);
 }
 
@@ -111,7 +121,7 @@ static bool carry_out(struct host *host, const struct agent_effect *effect)
         return false;
     if (effect->message.kind == MESSAGE_REPORT) {
         host->fleet->tally.reports++;
-        host->resting_until_ms = now_ms(host) + REPORT_INTERVAL_MS;
+        rest(host);
     }
     link_client_send(host->link, &effect->message);
     return false;
@@ -128,7 +138,7 @@ static void settle(struct host *host)
             again |= carry_out(host, effect);
         agent_effects_free(&effects);
     }
-    int64_t due_ms = MAX(host->resting_until_ms, agent_next_sample_ms(host->agent));
+    int64_t due_ms = host->resting_until_ms;
     ARRAY_FOREACH (process, &host->processes)
         due_ms = MIN(due_ms, process->ends_ms);
     uv_timer_start(&host->timer, on_timer, (uint64_t)MAX(1, due_ms - now_ms(host)), 0);
@@ -141,7 +151,7 @@ static void on_timer(uv_timer_t *timer)
     for (size_t i = host->processes.count; i-- > 0;)
         if (host->processes.items[i].ends_ms <= now_ms(host))
             end_process(host, &host->processes.items[i], END_EXITED);
-    if (now_ms(host) >= agent_next_sample_ms(host->agent))
+    if (now_ms(host) >= host->resting_until_ms)
         take_sample(host);
     settle(host);
 }
@@ -191,6 +201,7 @@ struct host *host_start(struct fleet *fleet, size_t number)
 {
     struct host *host = xcalloc(1, sizeof *host);
     host->fleet = fleet;
+    host->phase_ms = (int64_t)(number * 617 % REPORT_INTERVAL_MS);
     host->sampled_ms = now_ms(host);
     struct node_description node = {
         .version = SUBLET_VERSION,

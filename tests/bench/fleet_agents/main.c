@@ -20,7 +20,7 @@ struct generator {
     uv_poll_t input;
 };
 
-/* Real hosts do not start in the same millisecond, so neither do they report in it. */
+/* A few at a time, so that the loop serves those that have started. */
 static void start_some(uv_timer_t *starter)
 {
     struct generator *generator = starter->data;
