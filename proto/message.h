@@ -110,8 +110,8 @@ struct program {
     char *script;     /* If set, this text is run, and `arguments`, which may be empty, are its $1 onwards. */
     /* Files that the user opens, from `directory`. Both may name one. NULL: the agent keeps that stream. */
     char *output_path, *error_path;
-    bool append; /* To those files, instead of emptying them: an earlier attempt has run. */
-    bool input;  /* Standard input comes by MESSAGE_INPUT. Otherwise it is /dev/null. */
+    bool append_output, append_error; /* Not emptied first: it is shared, or an earlier attempt has run. */
+    bool input;                       /* Standard input comes by MESSAGE_INPUT. Otherwise it is /dev/null. */
 };
 
 struct launch {

@@ -146,7 +146,8 @@ static int launch_container(struct agent *core, struct host *host, const struct 
                                    .script = launch->program.script,
                                    .output_path = launch->program.output_path,
                                    .error_path = launch->program.error_path,
-                                   .append = launch->program.append,
+                                   .append_output = launch->program.append_output,
+                                   .append_error = launch->program.append_error,
                                    .input = launch->program.input};
     int rc = host_launch(host, &record, &program, err);
     if (rc < 0) {

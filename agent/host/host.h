@@ -81,7 +81,7 @@ struct host_program {
     const char *directory;                /* NULL: the user's home. */
     const char *script;                   /* If set, this text is run with the arguments. */
     const char *output_path, *error_path; /* Opened as the user. NULL: kept for host_read_output. */
-    bool append;
+    bool append_output, append_error;
     bool input; /* See host_write_input. */
 };
 

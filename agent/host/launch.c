@@ -114,7 +114,8 @@ static int write_program(const struct host *host, const struct record *record,
     write_item(out, PROGRAM_SCRIPT, program->script);
     write_item(out, PROGRAM_OUTPUT, program->output_path);
     write_item(out, PROGRAM_ERROR, program->error_path);
-    write_item(out, PROGRAM_APPEND, program->append ? "" : NULL);
+    write_item(out, PROGRAM_APPEND_OUTPUT, program->append_output ? "" : NULL);
+    write_item(out, PROGRAM_APPEND_ERROR, program->append_error ? "" : NULL);
     bool failed = ferror(out);
     return fclose(out) != 0 || failed ? err_errno(err, "pass the command to the shim") : 0;
 }

@@ -32,7 +32,8 @@ enum {
     PROGRAM_SCRIPT = 'S',
     PROGRAM_OUTPUT = 'O',
     PROGRAM_ERROR = 'E',
-    PROGRAM_APPEND = '+',
+    PROGRAM_APPEND_OUTPUT = 'o',
+    PROGRAM_APPEND_ERROR = 'e',
 };
 
 enum {

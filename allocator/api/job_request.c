@@ -7,8 +7,8 @@
 #include "allocator/api/job_terms.h"
 #include "allocator/api/limits.h"
 #include "allocator/api/master_token.h"
-#include "allocator/api/output_pattern.h"
 #include "allocator/store/store.h"
+#include "shared/output_pattern.h"
 #include "shared/units.h"
 
 static const char *const fields[] = {"command",

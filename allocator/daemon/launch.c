@@ -1,8 +1,8 @@
 #include "allocator/daemon/launch.h"
 
-#include "allocator/api/output_pattern.h"
 #include "allocator/daemon/slurm_variables.h"
 #include "allocator/daemon/variables.h"
+#include "shared/output_pattern.h"
 
 static int give_item(struct store *store, struct attempt_id id, struct program *program, struct err *err)
 {
@@ -43,9 +43,11 @@ static int give_files(struct store *store, struct attempt_id id, const struct st
                                     record->user, node};
     if (!program->error_path)
         program->error_path = copy_optional(program->output_path);
-    program->append = expand_in_place(&program->output_path, &values);
-    program->append |= expand_in_place(&program->error_path, &values);
-    return program->append || id.attempt == 1 ? 0 : store_has_run_before(store, id, &program->append, err);
+    bool has_run = false;
+    int rc = id.attempt == 1 ? 0 : store_has_run_before(store, id, &has_run, err);
+    program->append_output = expand_in_place(&program->output_path, &values) || has_run;
+    program->append_error = expand_in_place(&program->error_path, &values) || has_run;
+    return rc;
 }
 
 static int complete_from_job(struct store *store, const struct master_contact *masters,

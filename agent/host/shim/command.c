@@ -37,7 +37,7 @@ struct command {
     const char *directory;
     const char *script;
     const char *output_paths[2];
-    bool append;
+    bool append[2];
 };
 
 __attribute__((format(printf, 4, 5))) static _Noreturn void
@@ -167,8 +167,8 @@ static void read_program(struct command *command)
             command->script = item + 1;
         else if (*item == PROGRAM_OUTPUT || *item == PROGRAM_ERROR)
             command->output_paths[*item == PROGRAM_ERROR] = item + 1;
-        else if (*item == PROGRAM_APPEND)
-            command->append = true;
+        else if (*item == PROGRAM_APPEND_OUTPUT || *item == PROGRAM_APPEND_ERROR)
+            command->append[*item == PROGRAM_APPEND_ERROR] = true;
     }
     if (command->arguments.count == 0 && !command->script)
         fail(command, END_LAUNCH_FAILED, EXIT_NOT_FOUND, "the job has no command");
@@ -195,12 +195,13 @@ static void enter_directory(const struct command *command)
 static void redirect_output(const struct command *command)
 {
     static const char *const names[] = {"output", "error"};
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC | (command->append ? 0 : O_TRUNC);
     for (int stream = 0; stream < 2; stream++) {
         const char *path = command->output_paths[stream];
         if (!path)
             continue;
         struct err err;
+        int flags =
+            O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC | (command->append[stream] ? 0 : O_TRUNC);
         int fd = open(path, flags, 0666);
         if (fd < 0 && errno == ENOENT) {
             int rc = file_make_parents(path, 0777, &err);

@@ -57,7 +57,7 @@ static void output_goes_to_the_files_that_the_job_names(void **state)
     struct job job = {.script = "echo 1; echo 2 >&2; echo 3",
                       .program = {.output_path = "new/log", .error_path = "new/log"}};
     assert_string_equal(run(rig, job), "");
-    job.program.append = true;
+    job.program.append_output = job.program.append_error = true;
     run(rig, job);
     expect_file(rig, "new/log", "1\n2\n3\n1\n2\n3\n");
     job.program = (struct host_program){.error_path = "new/log"};

@@ -1,4 +1,4 @@
-#include "allocator/api/output_pattern.h"
+#include "shared/output_pattern.h"
 
 #include <errno.h>
 #include <inttypes.h>
