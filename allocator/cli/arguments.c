@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <strings.h>
 
+#include "allocator/cli/slurm_advice.h"
 #include "allocator/cli/suggest.h"
 #include "shared/text.h"
 #include "shared/units.h"
@@ -44,6 +45,17 @@ static const struct flag *flag_with_code(const struct flag_set *set, int code)
     return NULL;
 }
 
+/* 0 unless the word is an option of Slurm's that means something for this command. */
+static int refuse_slurm_option(const struct flag_set *set, const char *word, struct err *err)
+{
+    size_t length = strcspn(word, "=");
+    const struct slurm_advice *advice = slurm_advice_for(word, length);
+    for (size_t i = 0; advice && i < set->count; i++)
+        if (strcmp(set->flags[i]->name, advice->flag) == 0)
+            return err_set(err, -EINVAL, "'%.*s' is Slurm's option: %s", (int)length, word, advice->text);
+    return 0;
+}
+
 /* getopt leaves the code of a misused flag in optopt, the letter of an unknown one, or else 0. */
 static int refuse_flag(const struct flag_set *set, char *const *argv, struct err *err)
 {
@@ -58,8 +70,11 @@ static int refuse_flag(const struct flag_set *set, char *const *argv, struct err
     for (size_t i = 0; optopt && cluster && *cluster == '-' && i < set->count; i++)
         if (strcmp(cluster + 1, set->flags[i]->name) == 0 && strchr(cluster, optopt))
             return err_set(err, -EINVAL, "unknown option '%s'; did you mean '-%s'?", cluster, cluster);
+    const char letter[] = {'-', (char)optopt, '\0'};
+    if (refuse_slurm_option(set, optopt ? letter : word, err) < 0)
+        return -EINVAL;
     if (optopt)
-        return err_set(err, -EINVAL, "unknown option '-%c'", optopt);
+        return err_set(err, -EINVAL, "unknown option '%s'", letter);
     AUTO_FREE char *name = xasprintf("%.*s", (int)strcspn(word + 2, "="), word + 2);
     struct suggestion suggestion = {.typed = name};
     for (size_t i = 0; i < set->count; i++)
@@ -85,6 +100,11 @@ static int take_flags(struct invocation *call, struct err *err)
         const struct flag *flag = flag_with_code(&set, code);
         if (!flag)
             return refuse_flag(&set, argv, err);
+        /* getopt takes any beginning of a name, but sbatch's --wait is not --wait-for-node. */
+        const char *word = argv[optind - 1];
+        bool cut_short = !flag->value && !flag->letter && strcmp(word + 2, flag->name) != 0;
+        if (cut_short && refuse_slurm_option(&set, word, err) < 0)
+            return -EINVAL;
         ARRAY_PUSH(&call->flags, ((struct given_flag){flag, optarg}));
     }
     call->operands = argv + optind;
@@ -229,6 +249,12 @@ int word_choose(const char *word, const char *const *choices, struct err *err)
 
 int id_check(const char *id, const char *what, struct err *err)
 {
+    int digits = (int)strspn(id, "0123456789");
+    if (strcmp(what, "job") == 0 && digits > 0 && id[digits] == '_')
+        return err_set(
+            err, -EINVAL,
+            "'%s' is not a job's id: an array is one job, %.*s, and show, logs and signal take --index", id,
+            digits, id);
     return text_is_name(id, NAME_SIZE) ? 0 : err_set(err, -EINVAL, "'%s' is not a %s's id", id, what);
 }
 

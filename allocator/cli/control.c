@@ -2,22 +2,33 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "allocator/cli/arguments.h"
 #include "allocator/cli/describe.h"
 #include "allocator/cli/job_action.h"
+#include "allocator/cli/job_options.h"
 #include "allocator/cli/terminal.h"
 #include "shared/signals.h"
 
 static void tell_retried(const cJSON *job)
 {
-    print_line(stdout, STYLE_PLAIN, "job %s runs %" PRId64 " of its %s again", field_text(job, "id"),
-               field_integer(job, "retried"), describe_count(field_integer(job, "count"), "container").text);
+    int64_t retried = field_integer(job, "retried"), count = field_integer(job, "count");
+    if (retried == count)
+        print_line(stdout, STYLE_PLAIN, "job %s runs again", field_text(job, "id"));
+    else
+        print_line(stdout, STYLE_PLAIN, "job %s runs %" PRId64 " of its %" PRId64 " containers again",
+                   field_text(job, "id"), retried, count);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
 static int retry(struct invocation *call, struct err *err)
 {
+    /* A job depends only on older ones, which must be reopened before it. */
+    qsort(call->operands, (size_t)call->operand_count, sizeof *call->operands, compare_ids);
     return job_action_run(call, &(struct job_action){"POST", "/retry", NULL, tell_retried}, err);
 }
 
@@ -55,19 +66,9 @@ static void tell_updated(const cJSON *job)
 
 static int update(struct invocation *call, struct err *err)
 {
-    int64_t priority = 0, limit_ms = 0;
-    const char *limit = flag_value(call, "time");
-    if (flag_integer(call, "priority", INT32_MIN, INT32_MAX, &priority, err) < 0)
-        return -EINVAL;
-    if (limit && strcasecmp(limit, "none") != 0 && duration_parse(limit, &limit_ms, err) < 0)
-        return err_wrap(err, -EINVAL, "--time");
     AUTO_JSON cJSON *body = cJSON_CreateObject();
-    if (flag_given(call, "priority"))
-        cJSON_AddNumberToObject(body, "priority", (double)priority);
-    if (flag_given(call, "queue"))
-        cJSON_AddStringToObject(body, "queue", flag_value(call, "queue"));
-    if (limit)
-        cJSON_AddNumberToObject(body, "time_limit_s", (double)limit_ms / 1000);
+    if (job_options_add(call, body, err) < 0)
+        return -EINVAL;
     if (!body->child)
         return err_set(err, -EINVAL, "say what to change, with --priority, --queue or --time");
     return job_action_run(call, &(struct job_action){"PATCH", "", body, tell_updated}, err);

@@ -9,6 +9,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "allocator/cli/terminal.h"
 #include "allocator/cli/width.h"
 #include "shared/array.h"
 #include "shared/text.h"
@@ -76,6 +77,16 @@ struct description describe_end(const cJSON *ended)
     else if (*message && !strstr(out.text, message))
         text_append(out.text, sizeof out.text, ": %s", message);
     return out;
+}
+
+void note_end(const cJSON *job, const cJSON *container)
+{
+    const char *item = field_text(container, "item");
+    if (field_is(job, "reason", "dependency_failed"))
+        note("job %s was cancelled: %s", field_text(job, "id"), field_text(job, "message"));
+    else
+        note("%s%s%s%s %s", describe_container(job, field_integer(container, "index")).text,
+             *item ? " (" : "", item, *item ? ")" : "", describe_end(container).text);
 }
 
 struct description describe_counts(const cJSON *job)

@@ -18,6 +18,8 @@ const char *describe_state(const cJSON *job);
 struct description describe_container(const cJSON *job, int64_t index);
 /* How a container or an attempt ended, to follow its name: "ran out of memory: ...". */
 struct description describe_end(const cJSON *ended);
+/* A remark on standard error that names the container and its item, or the dependency that failed. */
+void note_end(const cJSON *job, const cJSON *container);
 /* "2 guaranteed, 1 pending" */
 struct description describe_counts(const cJSON *job);
 /* The command, quoted for a shell. The caller frees it. */

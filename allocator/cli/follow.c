@@ -16,6 +16,7 @@
 #include "allocator/cli/terminal.h"
 #include "allocator/cli/waiting.h"
 #include "shared/alloc.h"
+#include "shared/output_pattern.h"
 #include "shared/text.h"
 
 enum {
@@ -49,13 +50,28 @@ int follower_refuse_index(const struct follower *follower, int64_t index, struct
     return -ENOENT;
 }
 
+/* Gives the file's own name if the job has one container, and else the pattern. */
+static void note_file(const cJSON *job, const char *stream, const char *pattern)
+{
+    if (!*pattern)
+        return;
+    const cJSON *container = cJSON_GetArrayItem(field(job, "containers"), 0);
+    struct pattern_values values = {
+        .id = {.job = strtoull(field_text(job, "id"), NULL, 10),
+               .index = (uint32_t)field_integer(container, "index")},
+        .name = field_text(job, "name"),
+        .user = field_text(job, "user"),
+        .node = field_is_set(container, "node") ? field_text(container, "node") : "%N",
+    };
+    bool alone = field_integer(job, "count") == 1 && !has_master(job);
+    AUTO_FREE char *path = alone ? output_pattern_expand(pattern, &values) : xstrdup(pattern);
+    note("the %s of job %s goes to %s", stream, field_text(job, "id"), path);
+}
+
 void follower_note_files(const cJSON *job)
 {
-    const char *id = field_text(job, "id");
-    if (field_is_set(job, "output"))
-        note("the output of job %s goes to %s", id, field_text(job, "output"));
-    if (field_is_set(job, "error"))
-        note("the standard error of job %s goes to %s", id, field_text(job, "error"));
+    note_file(job, "output", field_text(job, "output"));
+    note_file(job, "standard error", field_text(job, "error"));
 }
 
 /* With a wait, returns as soon as the job differs from what was last seen. */

@@ -1,6 +1,7 @@
 #include "allocator/cli/job_options.h"
 
 #include <errno.h>
+#include <strings.h>
 
 #include "allocator/cli/arguments.h"
 #include "shared/ranges.h"
@@ -10,10 +11,12 @@
 
 enum option_kind {
     TEXT,
+    CLASS,
     NUMBER,
     POSITIVE,
     NOT_NEGATIVE,
     SECONDS,
+    LIMIT,
     SIGNAL,
     ON,
     OFF,
@@ -26,7 +29,7 @@ static const struct job_option {
     const char *flag, *field;
     enum option_kind kind;
 } job_options[] = {
-    {"class", "class", TEXT},
+    {"class", "class", CLASS},
     {"queue", "queue", TEXT},
     {"reservation", "reservation", TEXT},
     {"name", "name", TEXT},
@@ -41,7 +44,7 @@ static const struct job_option {
     {"hold", "held", ON},
     {"retries", "retries", NOT_NEGATIVE},
     {"retry-delay", "retry_delay_s", SECONDS},
-    {"time", "time_limit_s", SECONDS},
+    {"time", "time_limit_s", LIMIT},
     {"warn-signal", "warn_signal", SIGNAL},
     {"grace", "grace_s", SECONDS},
     {"output", "output", TEXT},
@@ -73,10 +76,18 @@ static int set_seconds(cJSON *body, const char *name, const char *text, struct e
 {
     int64_t ms;
     int rc = duration_parse(text, &ms, err);
-    if (rc < 0)
-        return rc;
-    bool unlimited = ms == 0 && strcmp(name, "time_limit_s") == 0;
-    set_field(body, name, unlimited ? cJSON_CreateNull() : cJSON_CreateNumber((double)ms / 1000));
+    if (rc == 0)
+        set_field(body, name, cJSON_CreateNumber((double)ms / 1000));
+    return rc;
+}
+
+static int set_class(cJSON *body, const char *name, const char *text, struct err *err)
+{
+    static const char *const classes[] = {"flexible", "guaranteed", "opportunistic", NULL};
+    int chosen = word_choose(text, classes, err);
+    if (chosen < 0)
+        return chosen;
+    set_field(body, name, cJSON_CreateString(classes[chosen]));
     return 0;
 }
 
@@ -105,8 +116,9 @@ static int set_indexes(cJSON *body, const char *name, const char *text, struct e
 }
 
 /* An empty list is refused: it is what --after "$id" becomes when an earlier submission has failed. */
-static int add_names(cJSON *body, const char *name, const char *text, const char *what, struct err *err)
+static int add_names(cJSON *body, const char *name, const char *text, bool of_jobs, struct err *err)
 {
+    const char *what = of_jobs ? "a job's id" : "a node's name";
     static const char separators[] = ",: \t\r\n";
     cJSON *list = cJSON_GetObjectItemCaseSensitive(body, name);
     list = list ? list : cJSON_AddArrayToObject(body, name);
@@ -116,7 +128,10 @@ static int add_names(cJSON *body, const char *name, const char *text, const char
     if (!word)
         return err_set(err, -EINVAL, "it is empty, and needs %s", what);
     for (; word; word = strtok_r(NULL, separators, &rest)) {
-        if (!text_is_name(word, NAME_SIZE))
+        if (of_jobs && id_check(word, "job", err) < 0)
+            return -EINVAL;
+        if (of_jobs ? integer_parse(word, 1, INT64_MAX, &(int64_t){0}, err) < 0
+                    : !text_is_name(word, NAME_SIZE))
             return err_set(err, -EINVAL, "'%s' is not %s", word, what);
         cJSON_AddItemToArray(list, cJSON_CreateString(word));
     }
@@ -143,14 +158,18 @@ static int apply(const struct job_option *option, const char *value, cJSON *body
         return set_number(body, option->field, value, 0, err);
     case SECONDS:
         return set_seconds(body, option->field, value, err);
+    case LIMIT:
+        return set_seconds(body, option->field, strcasecmp(value, "none") == 0 ? "0s" : value, err);
+    case CLASS:
+        return set_class(body, option->field, value, err);
     case SIGNAL:
         return set_signal(body, option->field, value, err);
     case INDEXES:
         return set_indexes(body, option->field, value, err);
     case JOB_IDS:
-        return add_names(body, option->field, value, "a job's id", err);
+        return add_names(body, option->field, value, true, err);
     case NODE_NAMES:
-        return add_names(body, option->field, value, "a node's name", err);
+        return add_names(body, option->field, value, false, err);
     }
     return 0;
 }

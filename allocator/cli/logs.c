@@ -20,11 +20,10 @@ static int print_container(struct follower *follower, int64_t attempt, bool foll
     const cJSON *container = follower_container(follower);
     bool never_ran =
         field_integer(container, "attempt") == 0 || field_is(container, "reason", "launch_failed");
-    if (never_ran && field_is(follower->job, "reason", "dependency_failed"))
-        note("job %s was cancelled: %s", follower->job_id, field_text(follower->job, "message"));
+    if (never_ran && has_finished(container))
+        note_end(follower->job, container);
     else if (never_ran)
-        note("%s %s", describe_container(follower->job, index).text,
-             has_finished(container) ? describe_end(container).text : "has not started yet");
+        note("%s has not started yet", describe_container(follower->job, index).text);
     return 0;
 }
 

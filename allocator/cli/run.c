@@ -35,13 +35,7 @@ static void record_result(struct run *run)
                  (field_integer(job, "count") == 1 || has_master(job));
     if (plain || (run->signal && field_is(container, "state", "cancelled")))
         return;
-    if (field_is(job, "reason", "dependency_failed")) {
-        note("job %s was cancelled: %s", run->follower.job_id, field_text(job, "message"));
-        return;
-    }
-    const char *item = field_text(container, "item");
-    note("%s%s%s%s %s", describe_container(job, run->follower.index).text, *item ? " (" : "", item,
-         *item ? ")" : "", describe_end(container).text);
+    note_end(job, container);
     if (field_is(container, "reason", "time_limit"))
         note("ask for longer with --time");
     if (field_is(container, "reason", "evicted") && cJSON_IsTrue(field(job, "stdin")))

@@ -7,9 +7,10 @@
 #include <sys/param.h>
 
 #include "allocator/cli/arguments.h"
-#include "allocator/cli/job_options.h"
+#include "allocator/cli/slurm_advice.h"
 #include "allocator/cli/slurm_values.h"
 #include "allocator/cli/submission.h"
+#include "allocator/cli/suggest.h"
 #include "shared/text.h"
 #include "shared/units.h"
 
@@ -85,7 +86,7 @@ static int read_signal(struct sbatch *sbatch, const char *value, struct err *err
 static int read_file_pattern(struct sbatch *sbatch, const char *value, struct err *err)
 {
     (void)err;
-    *(strcmp(sbatch->option, "output") == 0 ? &sbatch->output : &sbatch->error) = value;
+    add_flag(sbatch, sbatch->option, slurm_pattern_convert(value));
     return 0;
 }
 
@@ -262,6 +263,19 @@ static int apply(struct sbatch *sbatch, const struct sbatch_option *option, cons
     return submission_check_flags(&added, err);
 }
 
+static void warn_of_unknown(struct sbatch *sbatch, const char *word, size_t length)
+{
+    const struct slurm_advice *advice = slurm_advice_for(word, length);
+    AUTO_FREE char *typed = xasprintf("%.*s", (int)length, word);
+    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
+    for (size_t i = 0; !advice && length > 2 && i < COUNT_OF(options); i++)
+        suggestion_consider(&suggestion, options[i].name);
+    AUTO_FREE char *remedy = suggestion.best ? xasprintf("did you mean --%s?", suggestion.best)
+                                             : xstrdup(advice ? advice->text : "Sublet has no such option");
+    ARRAY_PUSH(&sbatch->out->warnings,
+               xasprintf("line %d: #SBATCH %s is ignored: %s", sbatch->line, typed, remedy));
+}
+
 int sbatch_read_line(struct sbatch *sbatch, int line, const word_list *words, struct err *err)
 {
     sbatch->line = line;
@@ -271,9 +285,7 @@ int sbatch_read_line(struct sbatch *sbatch, int line, const word_list *words, st
         size_t length = is_long || word[0] != '-' ? strcspn(word, "=") : strnlen(word, 2);
         const struct sbatch_option *option = find_option(word, length);
         if (!option) {
-            ARRAY_PUSH(&sbatch->out->warnings,
-                       xasprintf("line %d: #SBATCH %.*s is ignored: Sublet has no such option", line,
-                                 (int)length, word));
+            warn_of_unknown(sbatch, word, length);
             while (next < words->count && words->items[next][0] != '-')
                 next++;
             continue;
@@ -327,9 +339,4 @@ void sbatch_finish(struct sbatch *sbatch, const struct invocation *upper)
 {
     finish_resources(sbatch, upper);
     finish_time(sbatch);
-    bool is_array = job_options_make_several(&sbatch->out->call) || job_options_make_several(upper);
-    if (sbatch->output)
-        add_flag(sbatch, "output", slurm_pattern_convert(sbatch->output, is_array));
-    if (sbatch->error)
-        add_flag(sbatch, "error", slurm_pattern_convert(sbatch->error, is_array));
 }

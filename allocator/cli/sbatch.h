@@ -12,7 +12,6 @@ struct sbatch {
     int64_t gpus, gpus_per_task;
     int64_t memory_bytes, memory_bytes_per_cpu, memory_bytes_per_gpu;
     int64_t time_s, signal_lead_s;
-    const char *output, *error;
 };
 
 int sbatch_read_line(struct sbatch *sbatch, int line, const word_list *words, struct err *err);

@@ -32,9 +32,12 @@ int script_load(const struct invocation *call, struct text_file *script, struct 
 {
     const char *path = call->operands[0];
     bool command = is_meant_as_a_command(call);
-    bool surely_script = !command && (strcmp(path, "-") == 0 || is_named_like_a_script(path));
     struct stat status;
-    if (!surely_script && (stat(path, &status) < 0 || !S_ISREG(status.st_mode)))
+    mode_t kind = stat(path, &status) == 0 ? status.st_mode : 0;
+    /* A shell's <(...) is a pipe, which no node could open. */
+    bool surely_script =
+        !command && (strcmp(path, "-") == 0 || is_named_like_a_script(path) || S_ISFIFO(kind));
+    if (!surely_script && !S_ISREG(kind))
         return 0;
     int rc = text_file_read(path, SCRIPT_BYTES_MAX, script, err);
     if (script->text)

@@ -103,31 +103,17 @@ int slurm_hosts_expand(const char *text, char **names, struct err *err)
     }
 }
 
-/* In Slurm each element of an array has an id of its own, so there %j alone keeps their files apart. */
-char *slurm_pattern_convert(const char *pattern, bool is_array)
+char *slurm_pattern_convert(const char *pattern)
 {
-    char *converted = xcalloc(strlen(pattern) + 1, sizeof "%j_%a" / 2), *out = converted;
-    bool needs_index = is_array && !pattern_has_index(pattern);
+    char *converted = xcalloc(strlen(pattern) + 1, sizeof "batch" / 2), *out = converted;
     for (const char *in = pattern; *in;) {
         size_t length = *in == '%' ? 1 + strspn(in + 1, DIGITS) : 0;
         int letter = length > 0 ? in[length] : '\0';
         if (letter == 'n' || letter == 't' || letter == 's')
             out = stpcpy(out, letter == 's' ? "batch" : "0");
-        else if (letter == 'j' || letter == 'J')
-            out = stpcpy(mempcpy(out, in, length), needs_index ? "j_%a" : "j");
         else
             out = mempcpy(out, in, length + (in[length] != '\0'));
         in += length + (in[length] != '\0');
     }
     return converted;
-}
-
-bool pattern_has_index(const char *pattern)
-{
-    for (const char *next = pattern; (next = strchr(next, '%')); next += *next != '\0') {
-        next += 1 + strspn(next + 1, DIGITS);
-        if (*next == 'a')
-            return true;
-    }
-    return false;
 }

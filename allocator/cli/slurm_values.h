@@ -1,7 +1,6 @@
 /* Values as Slurm spells them, where that differs from Sublet. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "shared/error.h"
@@ -13,6 +12,4 @@ int slurm_size_parse(const char *text, int64_t *bytes, struct err *err);
 /* "n[08-10],big" becomes "n08,n09,n10,big". The caller frees *names, even after a failure. */
 int slurm_hosts_expand(const char *text, char **names, struct err *err);
 /* A pattern for --output, with Sublet's letters. The caller frees it. */
-char *slurm_pattern_convert(const char *pattern, bool is_array);
-/* Whether it has %a, which means the same to both. */
-bool pattern_has_index(const char *pattern);
+char *slurm_pattern_convert(const char *pattern);

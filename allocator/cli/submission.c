@@ -13,8 +13,8 @@
 #include "allocator/cli/items.h"
 #include "allocator/cli/job_options.h"
 #include "allocator/cli/script.h"
-#include "allocator/cli/slurm_values.h"
 #include "allocator/cli/terminal.h"
+#include "shared/output_pattern.h"
 #include "shared/text.h"
 #include "shared/units.h"
 
@@ -263,7 +263,7 @@ static void warn_of_shared_files(const struct invocation *call)
     static const char *const names[] = {"output", "error"};
     for (size_t i = 0; job_options_make_several(call) && i < COUNT_OF(names); i++) {
         const char *pattern = flag_value(call, names[i]);
-        if (pattern && !pattern_has_index(pattern) && strcmp(pattern, "/dev/null") != 0)
+        if (pattern && !output_pattern_separates(pattern) && strcmp(pattern, "/dev/null") != 0)
             note("every container will write to %s: put %%a in the name to give each a file", pattern);
     }
 }

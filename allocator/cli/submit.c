@@ -1,6 +1,7 @@
 /* sublet submit */
 #include <stdio.h>
 
+#include "allocator/cli/describe.h"
 #include "allocator/cli/submission.h"
 #include "allocator/cli/terminal.h"
 
@@ -18,6 +19,8 @@ static int submit(struct invocation *call, struct err *err)
         json_print(job);
     else
         print_line(stdout, STYLE_PLAIN, "%s", field_text(job, "id"));
+    if (field_is(job, "reason", "dependency_failed"))
+        note_end(job, NULL);
     return STATUS_OK;
 }
 

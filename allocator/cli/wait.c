@@ -25,13 +25,6 @@ struct watch {
     int next_other;
 };
 
-static void explain_failure(const cJSON *job, const cJSON *container)
-{
-    bool has_item = field_is_set(container, "item");
-    note("%s%s%s%s %s", describe_container(job, field_integer(container, "index")).text, has_item ? " (" : "",
-         field_text(container, "item"), has_item ? ")" : "", describe_end(container).text);
-}
-
 static int explain_failures(struct client *client, const cJSON *job, struct err *err)
 {
     const char *id = field_text(job, "id");
@@ -39,7 +32,7 @@ static int explain_failures(struct client *client, const cJSON *job, struct err 
     if (has_master(job) || field_integer(job, "count") == 1) { /* Workers do not decide their job's result. */
         const cJSON *first = cJSON_GetArrayItem(field(job, "containers"), 0);
         if (field_is(first, "state", "failed"))
-            explain_failure(job, first);
+            note_end(job, first);
         return 0;
     }
     if (failed == 0)
@@ -51,7 +44,7 @@ static int explain_failures(struct client *client, const cJSON *job, struct err 
         return rc;
     const cJSON *containers = field(page, "containers"), *container;
     cJSON_ArrayForEach (container, containers)
-        explain_failure(job, container);
+        note_end(job, container);
     if (failed > FAILURES_EXPLAINED)
         note("'sublet show %s --state failed' lists all %" PRId64, id, failed);
     note("'sublet retry %s' runs again those that did not succeed", id);
@@ -71,7 +64,7 @@ static int explain(struct client *client, const cJSON *job, struct err *err)
         return STATUS_OK;
     bool cancelled = field_is(job, "state", "cancelled");
     if (field_is_set(job, "reason"))
-        note("job %s was cancelled: %s", id, field_text(job, "message"));
+        note_end(job, NULL);
     else if (field_integer(job, "count") > 1 && !has_master(job))
         note("job %s %s: %s", id, cancelled ? "was cancelled" : "failed", describe_counts(job).text);
     else if (cancelled)

@@ -74,9 +74,10 @@ void explain_misfit(const struct cluster *cluster, const struct room *need, char
                 resources_text(&cluster->names, &need->amounts).text);
     if (!nearest) {
         text_append(out, size, "%s",
-                    cluster->nodes.count == 0 ? "no agent has joined yet"
-                    : labelled                ? "none has all the required labels"
-                                              : "no such node has joined");
+                    cluster->nodes.count == 0             ? "no agent has joined yet"
+                    : labelled                            ? "none has all the required labels"
+                    : need->filter && !need->filter->only ? "it excludes them all"
+                                                          : "no such node has joined");
         return;
     }
     struct resources missing = resources_excess(&need->amounts, &nearest->capacity.amounts);

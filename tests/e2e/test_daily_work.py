@@ -99,10 +99,12 @@ def test_a_pipeline_whose_middle_fails(node):
     assert f"job {train.id}" in node.cli("logs", plot.id).stderr
     done = node.cli("run", *SMALL, "--after", train.id, "true")
     assert done.returncode == 125 and f"job {train.id}" in done.stderr
+    done = node.cli("submit", *SMALL, "--after", train.id, "true")
+    assert done.returncode == 0 and f"cancelled: it was to start after job {train.id}" in done.stderr
 
     write(node, "mended", "")
-    for job in train, plot:
-        assert node.cli("retry", job.id).returncode == 0
+    done = node.cli("retry", plot.id, train.id)
+    assert done.stdout == f"job {train.id} runs again\njob {plot.id} runs again\n"
     assert node.cli("wait", plot.id).returncode == 0
     assert lines(node, "ran")[4:] == ["train", "plot"]
 
@@ -166,6 +168,37 @@ def test_an_ordinary_sbatch_script(bare_cluster, line_end):
         assert lines(cluster, f"{stem}.out") == [f"blast {job['id']} {letter} 2 an argument"]
         assert lines(cluster, f"{stem}.err") == ["batch 100 1"]
     assert "logs/%x_%A_%a.out" in cluster.cli("logs", job["id"]).stderr
+
+
+@pytest.mark.parametrize("own, shared", [("output", "error"), ("error", "output")])
+def test_a_file_is_emptied_unless_the_containers_share_it(node, own, shared):
+    flags = (*SMALL, "--count", "2", f"--{own}", "own.%a", f"--{shared}", "shared")
+    for word in "old", "new":
+        done = node.cli("run", *flags, "--", "sh", "-c", f"echo {word}; echo {word} >&2")
+        assert done.returncode == 0 and "every container will write to shared" in done.stderr
+    assert lines(node, "own.0") == lines(node, "own.1") == ["new"]
+    assert lines(node, "shared") == ["old", "old", "new", "new"]
+
+
+def test_a_jobs_id_alone_keeps_files_apart_and_logs_names_the_file(node):
+    write(node, "job.sh", "#SBATCH -o %x-%j.out\necho $SUBLET_INDEX")
+    array, alone = submit(node, *SMALL, "--array", "4,5", "job.sh"), submit(node, *SMALL, "job.sh")
+    assert node.cli("wait", array.id, alone.id).returncode == 0
+    assert [lines(node, f"job.sh-{array.id}_{index}.out") for index in (4, 5)] == [["4"], ["5"]]
+    assert node.cli("logs", alone.id).stderr.endswith(f" goes to job.sh-{alone.id}.out\n")
+
+
+def test_a_script_can_come_from_a_pipe_and_its_limit_be_lifted(node):
+    source, sink = os.pipe()
+    os.write(sink, b"#SUBLET --time 1ms\necho piped")
+    os.fchmod(source, 0o644), os.close(sink)
+    job = submit(node, *SMALL, "--time", "none", f"/dev/fd/{source}", pass_fds=[source])
+    os.close(source)
+    assert job.wait()["time_limit_s"] is None and node.cli("logs", job.id).stdout == "piped\n"
+
+
+def test_excluding_every_node_is_named_as_the_cause(node):
+    assert "it excludes them all" in node.cli("submit", *SMALL, "--exclude", "n1", "true").stderr
 
 
 def test_a_script_is_kept_as_it_was_and_the_command_line_wins(node):

@@ -95,6 +95,16 @@ static void mistakes_are_named(void **state)
         {"squeue", "did you mean 'jobs'"},
         {"drain n1", "did you mean 'node drain'"},
         {"jobs -state running", "did you mean '--state'"},
+        {"submit --partition=a x", "'--partition' is Slurm's option: use --queue"},
+        {"submit -Jname x", "'-J' is Slurm's option: use --name"},
+        {"run --cpus-per-task 2 x", "use --cpus"},
+        {"submit --wait x", "'sublet wait'"},
+        {"submit --exclusive x", "all of a node's CPUs"},
+        {"jobs --me", "use --user"},
+        {"jobs --wrap", "unknown option '--wrap'"},
+        {"run --class guaranted x", "did you mean 'guaranteed'"},
+        {"run --after afterok:1 x", "--after: 'afterok' is not a job's id"},
+        {"run --after 17_3 x", "an array is one job, 17,"},
         {"run --cpus", "--cpus needs a value"},
         {"jobs --json=1", "--json takes no value"},
         {"jobs -x", "'-x'"},
@@ -132,7 +142,7 @@ static void flags_become_the_job(void **state)
     setenv("KEPT", "a=b", 1);
     setenv("REPLACED", "old", 1);
     setenv("SUBLET_TOKEN", "secret", 1);
-    assert_int_equal(prepare(parsed, "submit -c 0.25 -m 1.5g --resource GPU=2 --priority -3 --no-requeue "
+    assert_int_equal(prepare(parsed, "submit -c 0.25 --mem 1.5g --resource GPU=2 --priority -3 --no-requeue "
                                      "--wait-for-node --cwd /srv -e REPLACED= echo -n"),
                      0);
     AUTO_FREE char *body = cJSON_PrintUnformatted(parsed->submission.body);

@@ -120,8 +120,8 @@ static void sbatch_lines_become_our_flags(void **state)
         {"-d afterok:1:2,afternotok:3,4", "after=1:2 after-failure=3 after-any=4"},
         {"-w n[08-10],big -x a[1,3]b", "node=n08,n09,n10,big exclude=a1b,a3b"},
         {"--export=ALL,A=b", "env=A=b"},
-        {"-o %x-%J.%t%%j -e %3j%", "output=%x-%j.0%%j error=%3j%"},
-        {"-a 1-2 -o %j.out -e %j-%2a", "array=1-2 output=%j_%a.out error=%j-%2a"},
+        {"-o %x-%J.%t%%j -e %3j%", "output=%x-%J.0%%j error=%3j%"},
+        {"-o %s%s%s -e %j-%2a", "output=batchbatchbatch error=%j-%2a"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_FREE char *script = xasprintf("#!/bin/bash\n#SBATCH %s\n", cases[i][0]);
@@ -135,8 +135,10 @@ static void what_cannot_be_honoured_gets_a_warning_or_an_error_with_its_line(voi
     static const char *const cases[][2] = {
         {"#SBATCH --mail-user a@b -c 2", "cpus=2 | line 2: #SBATCH --mail-user is ignored"},
         {"#SBATCH -Aproject --exclusive",
-         "-A is ignored: Sublet has no such option | line 2: #SBATCH --exclusive is"},
-        {"#SBATCH --time-min=5", "--time-min is ignored"},
+         "-A is ignored: the nearest is --queue | line 2: #SBATCH --exclusive is"},
+        {"#SBATCH --time-min=5", "--time-min is ignored: Sublet has no such option"},
+        {"#SBATCH --cpu-per-task=4", "is ignored: did you mean --cpus-per-task?"},
+        {"#SBATCH --open-mode=append", "first attempt empties its files"},
         {"#SBATCH -n 4 -c 2",
          "cpus=8 env=SLURM_NTASKS=4 env=SLURM_CPUS_PER_TASK=2 | line 2: #SBATCH --ntasks:"},
         {"#SBATCH -N 2-4", "one node"},
