@@ -80,25 +80,25 @@ def full(programs, options):
             yield f"{title}: largest shim's private KiB", private, 300, None
 
 
-def pool_bytes(pool):
-    stat = dict(line.split() for line in (pool / "memory.stat").read_text().splitlines())
-    return int(stat["total_rss"] if "total_rss" in stat else stat["anon"])
-
-
 def crossings(programs, chance):
     """Until its borrowers are used up, an owner grows from nothing to just over the line and lets go."""
-    with node(programs, "--grace", "0s", memory=f"{NODE_MIB}M") as (cluster, _):
+    with node(programs, "--grace", "0s", memory=f"{NODE_MIB}M") as (cluster, agent):
         victims = cluster.workload("opportunistic", count=VICTIMS, memory_mib=VICTIM_MIB + 4, requeue=False)
         processes = [victims.process(index) for index in range(VICTIMS)]
         for process in processes:
             process.ask(f"grow {VICTIM_MIB}")
         board = cluster.switchboard()
         command = [Path(os.environ["SUBLET_BUILD"]).resolve() / "tests/bench/bench_grower", board.path]
-        owner = cluster.submit(command, "guaranteed", cpus=1, memory_mib=NODE_MIB, switchboard=board).process()
-        pool = owner.cgroup("memory").parent
+        job = cluster.submit(command, "guaranteed", cpus=1, memory_mib=NODE_MIB, switchboard=board)
+        owner = job.process()
         while pids := [process.pid for process in processes if alive(process.pid)]:
             time.sleep(chance.uniform(0.3, 0.8))
-            yield 1000 * owner.ask(" ".join(map(str, [EVICTION_LINE - pool_bytes(pool), *pids])))
+            # Not from the pool's memory.stat, which can be 2 s behind once nothing changes.
+            used = 1024 * sum(kib(pid, "Anonymous") for pid in [owner.pid, *pids])
+            try:
+                yield 1000 * owner.ask(" ".join(map(str, [EVICTION_LINE - used, *pids])))
+            except AssertionError:
+                sys.exit(f"{cluster.cli('logs', job.id).stderr}{job.wait()['containers']}\n{agent.log}")
             time.sleep(0.1)
 
 
@@ -109,6 +109,7 @@ def eviction(programs, options):
     times.sort()
     title = f"line to SIGKILL, {len(times)} times"
     yield f"{title}: median ms", times[len(times) // 2], None, None
+    yield f"{title}: p90 ms", times[len(times) * 9 // 10], None, None
     yield f"{title}: p99 ms", times[-1 - len(times) // 100], 50, 10
     yield f"{title}: most ms", times[-1], None, None
 

@@ -18,6 +18,7 @@ enum {
     STEP_BYTES = 256 * 1024,
     PAGE_BYTES = 4096,
     BEYOND_BYTES = 24 * 1024 * 1024, /* Less than one victim holds, and well short of the kernel's limit. */
+    DOUBT_BYTES = 2 * 1024 * 1024,   /* The kernel updates memory.stat in batches. */
     LOOK_US = 200,
     PATIENCE_US = 10 * 1000 * 1000,
 };
@@ -48,11 +49,10 @@ static int64_t time_eviction_us(int64_t line_bytes, const pid_list *victims)
             usleep(LOOK_US);
             continue;
         }
-        if (!crossed_us && held + STEP_BYTES > line_bytes) {
-            if (any_is_killed(victims))
-                errx(EXIT_FAILURE, "a borrower was killed below the line");
+        if (held / STEP_BYTES == (line_bytes - DOUBT_BYTES) / STEP_BYTES && any_is_killed(victims))
+            errx(EXIT_FAILURE, "a borrower was killed below the line");
+        if (!crossed_us && held + STEP_BYTES > line_bytes)
             crossed_us = monotonic_us();
-        }
         for (int64_t end = held + STEP_BYTES; held < end; held += PAGE_BYTES)
             memory[held] = 1;
     }

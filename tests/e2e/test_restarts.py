@@ -1,9 +1,10 @@
 """Nothing acknowledged is lost, and nothing runs twice, whichever daemon is killed."""
 import fcntl
+import os
 
 import pytest
 
-from harness import alive, oom_score_adj, stays, wait_for
+from harness import PATIENCE_S, alive, oom_score_adj, stays, wait_for
 
 LOG_INDEX = ["sh", "-c", "echo $SUBLET_INDEX >>ran"]
 
@@ -98,3 +99,36 @@ def test_a_lost_nodes_job_moves_and_its_old_attempt_is_killed(bare_cluster):
     wait_for(lambda: cluster.node("n1")["state"] == "ready", "the node to return")
     job.finish()
     assert job.get()["counts"]["succeeded"] == 1 and len(job.started()) == 2
+
+
+def test_a_changed_time_limit_holds_under_a_new_agent_with_no_allocator(cluster):
+    agent = cluster.add_agent()
+    job = cluster.submit(["sh", "-c", "trap 'touch warned' USR1; touch ready; while :; do sleep 1; done"],
+                         "guaranteed", time_limit_s=3600, warn_signal="USR1", grace_s=1)
+    pid = job.wait_container(state="running")["pid"]
+    wait_for((cluster.folder / "ready").exists, "the trap to be set")
+    cluster.request("PATCH", job.path, {"time_limit_s": 2})
+    record = cluster.folder / f"agent-n1/records/{job.id}.0.1"
+    wait_for(lambda: not alive(pid) or "time_limit_ms 2000" in record.read_text(), "the node to hear")
+    cluster.allocator.pause()
+    agent.kill()
+    agent.start()
+    wait_for(lambda: not alive(pid), "the limit to end it")
+    cluster.allocator.resume()
+    assert job.wait()["containers"][0]["reason"] == "time_limit" and (cluster.folder / "warned").exists()
+
+
+def test_standard_input_is_passed_on_once_across_a_restart_of_the_agent(cluster):
+    agent = cluster.add_agent()
+    data = os.urandom(3 << 20)
+    (cluster.folder / "input").write_bytes(data)
+    with (cluster.folder / "input").open() as source:
+        run = cluster.spawn_cli("run", "--memory", "32M", "--", "sh", "-c",
+                                "until [ -e go ]; do sleep 0.02; done; cat >copy", stdin=source)
+    ring = cluster.folder / "agent-n1/output/1.0.1.in"
+    wait_for(lambda: ring.exists() and ring.stat().st_size > 256 << 10, "the node to hold all that it may")
+    agent.kill()
+    (cluster.folder / "go").touch()
+    agent.start()
+    assert run.communicate(timeout=PATIENCE_S) and run.returncode == 0
+    assert (cluster.folder / "copy").read_bytes() == data
