@@ -30,7 +30,11 @@ char *json_print(const cJSON *value);
 void json_scratch_begin(void);
 void json_scratch_end(void);
 
-void json_delete_indirect(cJSON **value);
+static inline void json_delete_indirect(cJSON **value)
+{
+    cJSON_Delete(*value);
+}
+
 /* For locals: AUTO_JSON cJSON *body = NULL; */
 #define AUTO_JSON __attribute__((cleanup(json_delete_indirect)))
 

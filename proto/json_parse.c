@@ -103,8 +103,3 @@ int json_parse(const char *text, size_t length, size_t length_max, cJSON **out, 
         *out = value;
     return rc;
 }
-
-void json_delete_indirect(cJSON **value)
-{
-    cJSON_Delete(*value);
-}

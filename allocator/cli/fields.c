@@ -12,11 +12,6 @@
 #include "shared/text.h"
 #include "shared/units.h"
 
-void json_delete_indirect(cJSON **json)
-{
-    cJSON_Delete(*json);
-}
-
 const cJSON *field(const cJSON *object, const char *path)
 {
     char copy[2 * NAME_SIZE];

@@ -9,7 +9,11 @@
 
 #include "shared/resources.h"
 
-void json_delete_indirect(cJSON **json);
+static inline void json_delete_indirect(cJSON **json)
+{
+    cJSON_Delete(*json);
+}
+
 #define AUTO_JSON __attribute__((cleanup(json_delete_indirect)))
 
 struct field_string {
