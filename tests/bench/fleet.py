@@ -68,7 +68,7 @@ def new_cluster(programs):
 
 @contextlib.contextmanager
 def short_jobs(cluster, per_second, seconds):
-    """Submits them at a steady rate meanwhile, without waiting for each answer."""
+    """Submits them at a steady rate meanwhile, without waiting for each answer. Gives their statuses."""
     done = threading.Event()
     connections = [Connection(cluster, "POST", "/v1/jobs", sleeper(seconds, "flexible")) for _ in range(16)]
     statuses = []
@@ -86,13 +86,13 @@ def short_jobs(cluster, per_second, seconds):
     thread = threading.Thread(target=submit)
     thread.start()
     try:
-        yield
+        yield statuses
     finally:
         done.set()
         thread.join()
         for connection in connections:
             connection.close()
-    assert set(statuses) == {201}, f"submissions were answered with {set(statuses)}"
+    assert set(statuses) <= {201, 503}, f"submissions were answered with {set(statuses)}"
 
 
 def fill(cluster, fleet, per_job):
@@ -112,7 +112,7 @@ def steady_cost(cluster, fleet, seconds):
     start, spent, before = time.monotonic(), list(map(cpu_seconds, pids)), fleet.tally()
     time.sleep(seconds)
     after, seconds = fleet.tally(), time.monotonic() - start
-    assert after["welcomes"] == before["welcomes"], "agents lost their sessions"
+    assert after["welcomes"] == before["welcomes"], "agents lost their sessions: is the host busy?"
     return (*((cpu_seconds(pid) - earlier) / seconds for pid, earlier in zip(pids, spent)),
             {name: (after[name] - before[name]) / seconds for name in after})
 
@@ -152,7 +152,7 @@ def measure_fleet(programs, nodes, options):
         time.sleep(2 * short_s)  # For reports to settle.
         quiet_share, _, quiet = steady_cost(cluster, fleet, max(1.2, options.seconds / 2))
         report_us = 1e6 * quiet_share / max(1, quiet["reports"])
-        with short_jobs(cluster, max(4, nodes / NODES_PER_SHORT_JOB), short_s):
+        with short_jobs(cluster, max(4, nodes / NODES_PER_SHORT_JOB), short_s) as statuses:
             time.sleep(short_s)
             share, generator_share, busy = steady_cost(cluster, fleet, options.seconds)
             loop = cluster.status()["loop"]
@@ -167,6 +167,7 @@ def measure_fleet(programs, nodes, options):
         row("containers", "containers running", containers, ""),
         row("reports", "reports a second", busy["reports"], ""),
         row("jobs", "jobs that start and end in a second", busy["ends"], ""),
+        row("refused", "submissions refused for overload", statuses.count(503), "", 0),
         row("cpu", "allocator's CPU", 100 * share, "% of a core", 60, 35),
         row("memory", "allocator's peak memory", peak_mib, "MiB", 300),
         row("status_p50", "GET /v1/status, median", times[len(times) // 2], "ms"),
@@ -234,7 +235,8 @@ def measure(programs, options):
 
 def show(entry):
     value = f"{entry['value']:,.0f}" if entry["value"] >= 100 else f"{entry['value']:.3g}"
-    target = f"at most {entry['most']}: {'met' if entry['met'] else 'MISSED'}" if entry["most"] else ""
+    verdict = "met" if entry["met"] else "MISSED"
+    target = "" if entry["most"] is None else f"at most {entry['most']}: {verdict}"
     aim = f", aim {entry['aim']}" if entry["aim"] else ""
     print(f"{entry['what']:62} {value:>8} {entry['unit']:12} {target}{aim}".rstrip())
 
