@@ -16,7 +16,7 @@ static void add_attempt(struct fixture *fixture, const char *jobs, int attempt, 
     AUTO_FREE char *sql =
         xasprintf("INSERT INTO attempts SELECT id, 0, %d, 'failed', %d, 'n1', 1, 'none', 0, 0, %" PRId64
                   ", %" PRId64 ", '%s', 0, 2000000, 104857600, '', 0 FROM jobs WHERE %s; UPDATE jobs SET "
-                               "ended_attempts = 1 WHERE %s",
+                  "ended_attempts = 1 WHERE %s",
                   attempt, borrower, started_ms, started_ms + 10000, reason, jobs, jobs);
     fixture_execute(fixture, sql);
 }
