@@ -1,4 +1,4 @@
-/* The names of a job's output files, such as "logs/%x-%A_%a.out". docs/api.md lists the letters. */
+/* The names of a job's output files, such as "logs/%x-%A_%a.out". docs/jobs.md lists the letters. */
 #pragma once
 
 #include "shared/attempt.h"
