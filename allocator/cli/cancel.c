@@ -65,8 +65,8 @@ const struct subcommand cancel_command = {
     .summary = "Stop jobs",
     .operands = "[JOB...]",
     .details =
-        "Running containers get SIGTERM, and SIGKILL after their grace time. This returns at once;\n"
-        "'sublet wait' waits until they have gone.\n\n"
+        "Running containers get their warning signal, and SIGKILL after their grace time. This returns\n"
+        "at once; 'sublet wait' waits until they have gone.\n\n"
         "In place of ids, the options choose unfinished jobs. 'sublet jobs' with the same options shows\n"
         "what they match. For an admin, that includes other users' jobs.",
     .flags =

@@ -128,7 +128,7 @@ const struct subcommand containers_release_command = {
     .name = "containers release",
     .summary = "Stop workers of a job that has a master",
     .operands = "[INDEX...]",
-    .details = "Running ones get SIGTERM, and SIGKILL after their grace time. This returns at once.",
+    .details = "Running ones are stopped as by 'sublet cancel'. This returns at once.",
     .flags =
         (const struct flag[]){
             {"job", 0, "JOB", "The job (default: $SUBLET_JOB)"},
