@@ -7,7 +7,7 @@
 
 static inline bool container_backfills(const struct container *container, const struct lane *gatherer)
 {
-    return container->backfills != 0 && container->backfills == gatherer->backfill_serial &&
+    return gatherer->backfill_serial != 0 && container->backfills == gatherer->backfill_serial &&
            container->batch->lane->member->queue->preemptable;
 }
 

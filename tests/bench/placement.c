@@ -1,5 +1,4 @@
-/* How fast the allocator's core places containers and wins room back. Exits 1 if a ratio misses its target.
- */
+/* How fast the allocator's core places containers and wins room back. Exits 1 if a target is missed. */
 #include <stdio.h>
 #include <time.h>
 
@@ -7,6 +6,7 @@
 #include "shared/units.h"
 
 enum { REPEATS = 5, NODE_CPUS = 32, PLACEMENTS = 100000, ENDS_PER_TURN = 256, TURN_MS = 5 };
+enum { JOBS = 13000 }; /* Of 100 containers, so that over a million still wait at the end. */
 
 struct scale {
     size_t nodes, queues, users;
@@ -123,8 +123,7 @@ static double placements_per_second(struct scale scale)
     static const int64_t sizes[][2] = {{1, 2}, {2, 16}, {4, 8}};
     struct bench bench = bench_create(scale);
     AUTO_FREE uint64_t *launches_seen = xcalloc(scale.nodes + 1, sizeof *launches_seen);
-    size_t jobs = scale.users > 10000 ? scale.users : 10000;
-    for (size_t job = 0; job < jobs; job++) {
+    for (size_t job = 0; job < JOBS; job++) {
         size_t user = job % scale.users;
         submit(&bench, user % scale.queues, user, 100, sizes[job % 3][0], sizes[job % 3][1]);
     }
@@ -138,6 +137,7 @@ static double placements_per_second(struct scale scale)
         settle(&bench, launches_seen);
     }
     double rate = (double)bench.launches / (seconds_now() - start);
+    INVARIANT(JOBS * 100 - bench.running.count - PLACEMENTS > 1000000);
     bench_destroy(&bench);
     return rate;
 }
@@ -206,14 +206,19 @@ int main(void)
         regain.values[repeat] = seconds_to_regain_half((struct scale){1000, 2, 2});
         join.values[repeat] = seconds_to_join((struct scale){10000, 10000, 0});
     }
+    bool met = true;
     for (size_t i = 0; i < COUNT_OF(scales); i++) {
         char what[100];
         text_format(what, sizeof what, "placements a second: %zu nodes, %zu queues, %zu users",
                     scales[i].nodes, scales[i].queues, scales[i].users);
-        show(what, rates[i]);
+        double rate = show(what, rates[i]);
+        if (scales[i].queues == 100) {
+            met = rate >= 50000;
+            printf(", at least 50000: %s", met ? "met" : "MISSED");
+        }
         putchar('\n');
     }
-    bool met = meets("slowdown from 100 to 10,000 nodes", by_nodes, 3);
+    met &= meets("slowdown from 100 to 10,000 nodes", by_nodes, 3);
     met &= meets("slowdown from 1 queue to 1,000 with 10,000 users", by_queues, 3);
     met &= meets("seconds to regain half of 1,000 nodes", regain, 1);
     met &= meets("seconds for 10,000 nodes to join 10,000 queues", join, 5);
