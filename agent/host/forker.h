@@ -1,5 +1,6 @@
 /* The agent's end of its forker: a shim that has been loaded once and forks the others, which is much cheaper
- * than loading each. They are born as its siblings, so it may come and go. It exits when this end closes. */
+ * than loading each. They are born as its siblings, so it may come and go. It exits when this end closes,
+ * and dies with its parent. */
 #pragma once
 
 #include "agent/host/spawn.h"

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "agent/host/internal.h"
@@ -158,16 +159,18 @@ static int set_up_pool(struct host *host, const char *choice, struct err *err)
         return 0;
     pool_clear(&host->pool, is_known, host);
     const struct cgroup_ops *ops = cgroup_ops(&host->pool);
+    if (!has_shims(host)) {
+        host->pool_limit_bytes = capacity->memory_bytes;
+        return ops->limit_memory(&host->pool, capacity->memory_bytes, false, err);
+    }
+    /* A full pool may refuse a limit, or kill for it. Samples set it, once they know what victims hold. */
+    host->pool_limit_bytes = ops->memory_limit(host->pool.directory[CONTROLLER_MEMORY]);
     int64_t used = 0;
     cgroup_memory_used(ops, host->pool.directory[CONTROLLER_MEMORY], NULL, &used);
-    if (has_shims(host) && used > capacity->memory_bytes) { /* The kernel would kill to get under it. */
+    if (used > capacity->memory_bytes)
         add_caveat(host,
                    "the pool keeps its old memory limit while running containers use more than the new one");
-        host->pool_limit_bytes = ops->memory_limit(host->pool.directory[CONTROLLER_MEMORY]);
-        return 0;
-    }
-    host->pool_limit_bytes = capacity->memory_bytes;
-    return ops->limit_memory(&host->pool, capacity->memory_bytes, false, err);
+    return 0;
 }
 
 static int describe_hardware(struct host *host, struct err *err)
@@ -218,6 +221,10 @@ void host_clear_wakeup(struct host *host)
 
 int host_open(const struct host_options *options, struct host **out, struct err *err)
 {
+    /* A container takes three, and with none left nothing could be measured or killed. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     struct host *host = xcalloc(1, sizeof *host);
     host->pool_wakeup_fd = host->stall_wakeup_fd = host->state.lock_fd = -1;
     host->event_fd = epoll_create1(EPOLL_CLOEXEC);

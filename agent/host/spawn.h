@@ -47,7 +47,15 @@ int spawn_order_pass(int socket, struct shim_order order);
 int spawner_listen(const char *socket_path, struct err *err);
 void spawner_answer(int listener, const char *shim_path);
 
-typedef int shim_starter(const void *context, struct shim_order order, struct spawned_shim *shim,
-                         struct err *err);
-/* The forker's side of spawn_order_pass. False once the socket has closed. */
-bool spawn_order_serve(int socket, shim_starter *start, const void *context);
+struct order_packet {
+    uint32_t version;
+    char mode[16];
+    char name[108];
+};
+
+/* The forker's side of spawn_order_pass. Gives the order's connection, or -1 once the socket has closed. */
+int spawn_order_accept(int socket);
+/* False if there is nothing to start or to answer. The caller closes `fds` either way. */
+bool spawn_order_take(int connection, struct order_packet *packet, struct shim_fds *fds);
+/* With the shim, or if `rc` is negative with the error. False if the agent has died or given up. */
+bool spawn_order_answer(int connection, int rc, struct spawned_shim shim, const struct err *err);

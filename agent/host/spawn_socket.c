@@ -13,12 +13,6 @@ enum { ORDER_VERSION = 1, ORDER_FDS_MAX = SHIM_FD_END - SHIM_FD_RECORD };
 #define REMEDY_IF_GONE "start it, as with 'systemctl start sublet-containers'"
 #define REMEDY_IF_STUCK "see 'systemctl status sublet-containers'; restarting it kills the node's containers"
 
-struct order_packet {
-    uint32_t version;
-    char mode[16];
-    char name[108];
-};
-
 struct answer_packet {
     int32_t pid; /* Or a negative errno. */
     char cause[508];
@@ -198,36 +192,25 @@ static bool has_hung_up(int connection)
     return recv(connection, &(char){0}, 1, MSG_DONTWAIT) == 0;
 }
 
-static void answer_order(int connection, shim_starter *start, const void *context)
+bool spawn_order_answer(int connection, int rc, struct spawned_shim shim, const struct err *err)
 {
-    __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
-    struct order_packet packet = {0};
-    struct iovec room = {&packet, sizeof packet};
-    if (!receive_packet(connection, room, &fds.of[SHIM_FD_RECORD], ORDER_FDS_MAX) || has_hung_up(connection))
-        return;
-    packet.mode[sizeof packet.mode - 1] = packet.name[sizeof packet.name - 1] = '\0';
-
-    struct spawned_shim shim = {.pidfd = -1};
-    struct err err = {""};
-    int rc = packet.version == ORDER_VERSION
-                 ? start(context, (struct shim_order){packet.mode, packet.name, &fds}, &shim, &err)
-                 : err_set(&err, -EPROTO,
-                           "sublet-spawner is older than the agent: drain the node, and restart it");
     struct answer_packet answer = {.pid = rc < 0 ? rc : shim.pid};
-    text_copy(answer.cause, sizeof answer.cause, err.message);
-    /* An agent that has died or given up cannot follow it. With no end recorded, the container runs again. */
-    if (!send_packet(connection, (struct iovec){&answer, sizeof answer}, &shim.pidfd, rc == 0) && rc == 0) {
-        process_signal(shim.pidfd, SIGSTOP);
-        process_signal_descendants(shim.pid, SIGKILL);
-        process_signal(shim.pidfd, SIGKILL);
-    }
-    close_indirect(&shim.pidfd);
+    text_copy(answer.cause, sizeof answer.cause, rc < 0 ? err->message : "");
+    return send_packet(connection, (struct iovec){&answer, sizeof answer}, &shim.pidfd, rc == 0);
 }
 
-static int start_by_path(const void *shim_path, struct shim_order order, struct spawned_shim *shim,
-                         struct err *err)
+bool spawn_order_take(int connection, struct order_packet *packet, struct shim_fds *fds)
 {
-    return spawn_directly(shim_path, order, shim, err);
+    struct iovec room = {packet, sizeof *packet};
+    if (!receive_packet(connection, room, &fds->of[SHIM_FD_RECORD], ORDER_FDS_MAX) || has_hung_up(connection))
+        return false;
+    packet->mode[sizeof packet->mode - 1] = packet->name[sizeof packet->name - 1] = '\0';
+    if (packet->version == ORDER_VERSION)
+        return true;
+    struct err err;
+    int rc = err_set(&err, -EPROTO, "sublet-spawner is older than the agent: drain the node, and restart it");
+    spawn_order_answer(connection, rc, (struct spawned_shim){0}, &err);
+    return false;
 }
 
 void spawner_answer(int listener, const char *shim_path)
@@ -236,14 +219,25 @@ void spawner_answer(int listener, const char *shim_path)
     if (connection < 0 || !peer_is_own_user(connection, &(struct ucred){0}))
         return;
     limit_waiting(connection);
-    answer_order(connection, start_by_path, shim_path);
+    __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
+    struct order_packet packet = {0};
+    if (!spawn_order_take(connection, &packet, &fds))
+        return;
+    struct spawned_shim shim = {.pidfd = -1};
+    struct err err;
+    int rc = spawn_directly(shim_path, (struct shim_order){packet.mode, packet.name, &fds}, &shim, &err);
+    /* An agent that has died or given up cannot follow it. With no end recorded, the container runs again. */
+    if (!spawn_order_answer(connection, rc, shim, &err) && rc == 0) {
+        process_signal(shim.pidfd, SIGSTOP);
+        process_signal_descendants(shim.pid, SIGKILL);
+        process_signal(shim.pidfd, SIGKILL);
+    }
+    close_indirect(&shim.pidfd);
 }
 
-bool spawn_order_serve(int socket, shim_starter *start, const void *context)
+int spawn_order_accept(int socket)
 {
-    AUTO_CLOSE int connection = -1;
-    if (!receive_packet(socket, (struct iovec){&(char){0}, 1}, &connection, 1))
-        return false;
-    answer_order(connection, start, context);
-    return true;
+    int connection = -1;
+    receive_packet(socket, (struct iovec){&(char){0}, 1}, &connection, 1);
+    return connection;
 }

@@ -117,6 +117,17 @@ def test_containers_outlive_the_process_that_forked_their_shims(cluster):
     assert forker_of(agent) != forker and stat_fields(forker) is None
 
 
+def test_a_dead_spawner_leaves_only_containers_in_its_unit(cluster):
+    """systemd starts it again once the unit is empty."""
+    spawner, path, _ = start_spawner(cluster)
+    cluster.add_agent("n1", "--spawner", path)
+    job = cluster.owner()
+    forker = forker_of(spawner)
+    spawner.kill()
+    wait_for(lambda: not alive(forker), "the forker to go too")
+    job.finish()
+
+
 @pytest.mark.kernel
 def test_containers_descend_from_the_spawner(cluster, backend):
     spawner, path, home = start_spawner(cluster)

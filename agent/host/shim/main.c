@@ -1,5 +1,6 @@
 /* sublet-shim: stays with one container, so that the agent need not. See shim_contract.h. */
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,33 +36,54 @@ static int serve_container(const char *mode, const char *name)
     return rc < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-/* fork() cannot make a sibling. The forker has one thread and holds no lock, so the bare call does as well.
- */
-static int fork_shim(const void *arguments, struct shim_order order, struct spawned_shim *shim,
-                     struct err *err)
+/* The bare call is as safe as fork() here: the forker has one thread and holds no lock. */
+static pid_t fork_sibling(void)
 {
-    const long flags = CLONE_PARENT | CLONE_PIDFD | SIGCHLD;
+    const long flags = CLONE_PARENT | SIGCHLD;
 #ifdef __s390__ /* It takes the stack first. */
-    shim->pid = (pid_t)syscall(SYS_clone, NULL, flags, &shim->pidfd, NULL, NULL);
+    return (pid_t)syscall(SYS_clone, NULL, flags, NULL, NULL, NULL);
 #else
-    shim->pid = (pid_t)syscall(SYS_clone, flags, NULL, &shim->pidfd, NULL, NULL);
+    return (pid_t)syscall(SYS_clone, flags, NULL, NULL, NULL, NULL);
 #endif
-    if (shim->pid != 0)
-        return shim->pid < 0 ? err_errno(err, "fork a shim") : 0;
+}
+
+/* The new shim answers for itself. So whenever the forker dies, a command runs only if the agent was told. */
+static int become_shim(int connection, struct shim_order order, char **argv)
+{
     setsid();
+    struct spawned_shim self = {getpid(), process_pidfd(getpid())};
+    struct err err;
+    int rc = self.pidfd < 0 ? err_errno(&err, "watch the shim") : 0;
+    if (!spawn_order_answer(connection, rc, self, &err) || rc < 0)
+        return EXIT_FAILURE;
     for (int fd = SHIM_FD_RECORD; fd < SHIM_FD_END; fd++) /* They came in rising order, above their places. */
         dup2(order.fds->of[fd], fd);
-    char *const *argv = arguments; /* So that ps names the container. */
-    strncpy(argv[1], order.mode, strlen(argv[1]));
+    strncpy(argv[1], order.mode, strlen(argv[1])); /* So that ps names the container. */
     strncpy(argv[2], order.name, strlen(argv[2]));
-    _exit(serve_container(order.mode, order.name));
+    return serve_container(order.mode, order.name);
+}
+
+static void serve_order(int connection, char **argv)
+{
+    __attribute__((cleanup(shim_fds_close))) struct shim_fds fds = shim_fds_none();
+    struct order_packet packet = {0};
+    if (!spawn_order_take(connection, &packet, &fds))
+        return;
+    pid_t pid = fork_sibling();
+    if (pid == 0)
+        _exit(become_shim(connection, (struct shim_order){packet.mode, packet.name, &fds}, argv));
+    struct err err;
+    if (pid < 0)
+        spawn_order_answer(connection, err_errno(&err, "fork a shim"), (struct spawned_shim){0}, &err);
 }
 
 static int serve_agent(char **argv)
 {
+    /* systemd restarts a spawner that has died only once its unit is empty. Shims do not inherit this. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     closefrom(SHIM_FD_RECORD + 1);
-    while (spawn_order_serve(SHIM_FD_RECORD, fork_shim, argv))
-        continue;
+    for (int connection; (connection = spawn_order_accept(SHIM_FD_RECORD)) >= 0; close(connection))
+        serve_order(connection, argv);
     return EXIT_SUCCESS;
 }
 

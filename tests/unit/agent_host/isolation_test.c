@@ -196,6 +196,12 @@ static void with_no_agent_an_owner_outgrows_shared_memory_files(void **state)
     outgrow(rig, "head -c 70M /dev/zero >/dev/shm/file; echo ready; exec sleep 600");
 }
 
+static int64_t pool_limit(const struct rig *rig)
+{
+    const struct cgroup *pool = &rig->host->pool;
+    return cgroup_ops(pool)->memory_limit(pool->directory[CONTROLLER_MEMORY]);
+}
+
 /* The two share one CPU, so the owner fills memory faster than the victim frees it. A process that is exiting
  * is no longer in the kernel's sight, which leaves it only the owner to kill. */
 static void an_owner_outgrows_a_victim_that_is_slow_to_die(void **state)
@@ -218,8 +224,44 @@ static void an_owner_outgrows_a_victim_that_is_slow_to_die(void **state)
     assert_string_equal(end.detail, "");
     assert_int_equal(end.exit_code, 0);
     rig_await_end(rig, victim);
-    const struct cgroup *pool = &rig->host->pool;
-    assert_int_equal(cgroup_ops(pool)->memory_limit(pool->directory[CONTROLLER_MEMORY]), 256 * MIB);
+    assert_int_equal(pool_limit(rig), 256 * MIB);
+}
+
+static void the_next_agent_lowers_a_raised_limit_and_kills_nobody_for_it(void **state)
+{
+    struct rig *rig = rig_open(state);
+    struct job job = {
+        .borrower = true, .script = "trap '' TERM; exec $0 hold 120 0", .memory_bytes = 128 * MIB};
+    struct attempt_id victim = rig_start(rig, job);
+    AWAIT(rig, rig_sample(rig, victim).memory_bytes > 100 * MIB);
+    host_warn(rig->host, victim, END_EVICTED, "");
+    rig_reopen(rig);
+    assert_true(pool_limit(rig) > 356 * MIB);
+    struct attempt_id owner =
+        rig_start(rig, (struct job){.script = "exec $0 hold 200 0", .memory_bytes = 256 * MIB});
+    rig_reopen(rig);
+    rig_sample(rig, owner);
+    assert_true(pool_limit(rig) > 356 * MIB && process_is_running(host_find(rig->host, victim)->pid));
+
+    pid_t pid = host_find(rig->host, victim)->pid, shim = rig_shim(rig, victim);
+    rig_close(rig);
+    kill(pid, SIGKILL);
+    AWAIT(NULL, !process_is_running(shim));
+    rig_reopen(rig);
+    AWAIT(rig, rig_sample(rig, owner).measured && pool_limit(rig) == 256 * MIB);
+    assert_true(process_is_running(host_find(rig->host, owner)->pid));
+}
+
+static void a_running_pool_follows_a_new_capacity(void **state)
+{
+    struct rig *rig = rig_open(state);
+    struct attempt_id id = rig_start(rig, (struct job){.script = "echo ready; sleep 600"});
+    for (int64_t mib = 384; mib > 0; mib -= 256) {
+        rig->options.capacity.memory_bytes = mib * MIB;
+        rig_reopen(rig);
+        rig_sample(rig, id);
+        assert_int_equal(pool_limit(rig), mib * MIB);
+    }
 }
 
 static void the_kernel_wakes_the_agent_as_the_pool_fills(void **state)
@@ -251,6 +293,8 @@ int main(int argc, char **argv)
         WITH_CGROUPS(with_no_agent_an_owner_outgrows_borrowers_that_share_pages),
         WITH_CGROUPS(with_no_agent_an_owner_outgrows_shared_memory_files),
         WITH_CGROUPS(an_owner_outgrows_a_victim_that_is_slow_to_die),
+        WITH_CGROUPS(the_next_agent_lowers_a_raised_limit_and_kills_nobody_for_it),
+        WITH_CGROUPS(a_running_pool_follows_a_new_capacity),
         WITH_CGROUPS(the_kernel_wakes_the_agent_as_the_pool_fills),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,9 +3,13 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/host/internal.h"
 #include "agent/host/kernel_file.h"
 #include "agent/host/shim/relay.h"
 #include "shared/array.h"
@@ -266,8 +270,58 @@ static void a_full_disk_loses_output_and_says_so(void **state)
     close(ends[1]);
 }
 
-int main(void)
+static void a_shim_is_followed_though_the_forker_dies_at_its_birth(void **state)
 {
+    struct rig *rig = rig_open(state);
+    run(rig, (struct job){.script = ""});
+    AUTO_FREE char *number = xasprintf("%d", rig->host->forker.pidfd);
+    AUTO_FREE char *info = kernel_file_read("/proc/self/fdinfo", number);
+    pid_t forker = (pid_t)field_or_zero(info, "Pid");
+    assert_true(forker > 0);
+    skip_unless(ptrace(PTRACE_SEIZE, forker, 0L, (long)PTRACE_O_TRACEFORK) == 0, "ptrace");
+    struct attempt_id id = rig_launch(rig, (struct job){.script = "exit 4"});
+    unsigned long shim;
+    assert_int_equal(waitpid(forker, NULL, 0), forker);
+    assert_int_equal(ptrace(PTRACE_GETEVENTMSG, forker, 0L, &shim), 0);
+    assert_int_equal(waitpid((pid_t)shim, NULL, 0), shim);
+    kill(forker, SIGKILL);
+    AWAIT(NULL, !process_is_running(forker));
+    assert_int_equal(ptrace(PTRACE_DETACH, (pid_t)shim, 0L, 0L), 0);
+    assert_int_equal(rig_await_end(rig, id).exit_code, 4);
+    run(rig, (struct job){.script = ""});
+}
+
+static void a_low_soft_limit_on_open_files_holds_no_container_back(void **state)
+{
+    struct rlimit files;
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &files), 0);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, files.rlim_max}), 0);
+    struct rig *rig = rig_open(state);
+    for (int i = 0; i < 25; i++) {
+        struct attempt_id id = rig_start(rig, (struct job){.script = "echo ready; exec sleep 600"});
+        assert_true(rig_sample(rig, id).measured);
+    }
+}
+
+static void an_account_is_remembered_briefly_and_for_its_user_alone(void **state)
+{
+    struct rig *rig = rig_open(state);
+    struct job job = {.script = "echo $HOME"};
+    AUTO_FREE char *real = xstrdup(run(rig, job));
+    assert_int_equal(rig->host->accounts.count, 1);
+    struct known_account *known = rig->host->accounts.items;
+    assert_int_equal(known->until_ms - host_containers(rig->host, NULL)->launched_ms, 5000);
+    strrchr(known->account, ':')[1] = '\0';
+    known->until_ms = INT64_MAX;
+    assert_string_equal(run(rig, job), "\n");
+    expect_refusal(rig, (struct job){.script = "", .user = "no-such-user"}, -1, "no such user");
+    known->until_ms = monotonic_us() / 1000;
+    assert_string_equal(run(rig, job), real);
+}
+
+int main(int argc, char **argv)
+{
+    cmocka_set_test_filter(argc > 1 ? argv[1] : NULL);
     const struct CMUnitTest tests[] = {
         BOTH_WAYS(a_command_gives_its_pid_output_and_status),
         BOTH_WAYS(a_command_inherits_nothing),
@@ -282,6 +336,9 @@ int main(void)
         WITHOUT_CGROUPS(output_is_capped_and_pruned),
         WITHOUT_CGROUPS(silence_is_output_too_until_it_is_pruned),
         WITHOUT_CGROUPS(a_full_disk_loses_output_and_says_so),
+        WITHOUT_CGROUPS(a_shim_is_followed_though_the_forker_dies_at_its_birth),
+        WITH_CGROUPS(a_low_soft_limit_on_open_files_holds_no_container_back),
+        WITHOUT_CGROUPS(an_account_is_remembered_briefly_and_for_its_user_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

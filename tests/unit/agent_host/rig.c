@@ -159,6 +159,7 @@ int64_t rig_setting(struct rig *rig, struct attempt_id id, int controller, const
 
 pid_t rig_shim(struct rig *rig, struct attempt_id id)
 {
+    AWAIT(rig, container_find(rig->host, id)->shim_pid > 0); /* A launch does not wait for it. */
     return container_find(rig->host, id)->shim_pid;
 }
 
