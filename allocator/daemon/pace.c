@@ -5,6 +5,8 @@
 enum {
     LAGGING_MS = REPORT_INTERVAL_MS / 2, /* Keeps reports fresher than the shortest node_timeout needs. */
     OVERLOADED_TICKS = 4,                /* One stall, however long, is no overload. */
+    /* Of a tick behind a backlog. Every node still has its turn, and a dead one must be lost in the end. */
+    COUNTED_MS = TICK_INTERVAL_MS / 10,
 };
 
 void pace_note_pass(struct pace *pace, int64_t duration_ns)
@@ -23,7 +25,7 @@ int64_t pace_tick(struct pace *pace, int64_t now_ms, int64_t link_lag_ms)
     pace->current = (pace->current + 1) % PACE_TICKS;
     pace->intervals[pace->current] = (struct pace_interval){.lag_ms = lag_ms};
     pace->lagging_ticks = lag_ms > LAGGING_MS ? pace->lagging_ticks + 1 : 0;
-    return link_lag_ms > LAGGING_MS ? elapsed_ms : late_ms;
+    return link_lag_ms > LAGGING_MS ? MAX(late_ms, elapsed_ms - COUNTED_MS) : late_ms;
 }
 
 struct loop_view pace_view(const struct pace *pace)

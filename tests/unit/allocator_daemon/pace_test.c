@@ -36,11 +36,22 @@ static void a_backlog_of_reports_is_overload_though_the_timers_are_on_time(void 
     struct pace pace = {.ticked_ms = 1};
     for (int tick = 0; tick < 4; tick++) {
         assert_false(pace_view(&pace).overloaded);
-        assert_int_equal(tick_after(&pace, 250, 501), 250);
+        assert_int_equal(tick_after(&pace, 250, 501), 225);
     }
     assert_true(pace_view(&pace).overloaded);
     assert_int_equal(tick_after(&pace, 250, 500), 0);
     assert_false(pace_view(&pace).overloaded);
+}
+
+static void a_backlog_that_never_ends_slows_the_count_of_silence_but_does_not_stop_it(void **state)
+{
+    (void)state;
+    struct pace pace = {.ticked_ms = 1};
+    int64_t counted_ms = 0;
+    for (int tick = 0; tick < 400; tick++)
+        counted_ms += 250 - tick_after(&pace, 250, 3000);
+    assert_int_equal(counted_ms, 10000);
+    assert_int_equal(tick_after(&pace, 60000, 60000), 59975);
 }
 
 int main(void)
@@ -48,6 +59,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_stall_is_shown_for_ten_seconds_and_refuses_nothing),
         cmocka_unit_test(a_backlog_of_reports_is_overload_though_the_timers_are_on_time),
+        cmocka_unit_test(a_backlog_that_never_ends_slows_the_count_of_silence_but_does_not_stop_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
