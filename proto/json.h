@@ -23,7 +23,7 @@ enum {
 int json_parse(const char *text, size_t length, size_t length_max, cJSON **out, struct err *err);
 
 /* What cJSON_PrintUnformatted gives, several times as fast. The caller frees it. */
-char *json_print(const cJSON *value);
+char *json_compact(const cJSON *value);
 
 /* In between, cJSON takes its memory from one block that is used again and again. Delete every tree before
  * the end, and free cJSON's own texts with cJSON_free. Not nested, and only on the thread that uses cJSON. */

@@ -6,13 +6,19 @@
 
 enum { SCRATCH_BYTES = 1 << 20 }; /* Holds a status. Beyond it, the heap serves. */
 
+#ifdef SUBLET_SANITIZED /* ASan sees no overflow and no use after free inside the block. */
+enum { HEAP_ONLY = true };
+#else
+enum { HEAP_ONLY = false };
+#endif
+
 static alignas(max_align_t) char scratch[SCRATCH_BYTES];
 static size_t used;
 static bool in_use;
 
 static void *take(size_t size)
 {
-    if (size >= SCRATCH_BYTES - used)
+    if (HEAP_ONLY || size >= SCRATCH_BYTES - used)
         return malloc(size);
     void *block = scratch + used;
     used += (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);

@@ -57,7 +57,7 @@ void reply_header(struct request *request, const char *name, const char *value)
 
 void reply_json(struct request *request, unsigned status, cJSON *body)
 {
-    char *text = json_print(body);
+    char *text = json_compact(body);
     cJSON_Delete(body);
     size_t length = strlen(text);
     text[length++] = '\n'; /* In place of the NUL, for people who use curl. */

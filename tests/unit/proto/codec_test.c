@@ -86,7 +86,7 @@ static void unknown_fields_are_ignored(void **state)
 
 static void assert_prints_as_cjson(const cJSON *value)
 {
-    AUTO_FREE char *ours = json_print(value), *theirs = cJSON_PrintUnformatted(value);
+    AUTO_FREE char *ours = json_compact(value), *theirs = cJSON_PrintUnformatted(value);
     assert_string_equal(ours, theirs);
 }
 
@@ -100,6 +100,12 @@ static void printing_agrees_with_cjson(void **state)
     cJSON_AddRawToObject(document, "raw", "[1]");
     cJSON_AddNumberToObject(document, "none", NAN);
     assert_prints_as_cjson(document);
+    for (int byte = 1; byte < 256; byte++) {
+        const char text[] = {'a', (char)byte, 'z', '\0'};
+        AUTO_JSON cJSON *object = cJSON_CreateObject();
+        cJSON_AddStringToObject(object, text, text);
+        assert_prints_as_cjson(object);
+    }
     uint64_t random = 1;
     for (int i = 0; i < 20000; i++) {
         random = random * UINT64_C(6364136223846793005) + 1;
@@ -109,6 +115,29 @@ static void printing_agrees_with_cjson(void **state)
     }
 }
 
+static void the_scratch_block_is_reused_and_spills_to_the_heap(void **state)
+{
+    (void)state;
+    enum { COUNT = 20000 }; /* Two blocks' worth. */
+    uintptr_t addresses[2];
+    for (size_t round = 0; round < 2; round++) {
+        json_scratch_begin();
+        cJSON *list = cJSON_CreateArray();
+        for (int i = 0; i < COUNT; i++)
+            cJSON_AddItemToArray(list, cJSON_CreateString("any text at all."));
+        AUTO_FREE char *text = json_compact(list);
+        addresses[round] = (uintptr_t)list;
+        cJSON_Delete(list);
+        json_scratch_end();
+        assert_int_equal(strlen(text), COUNT * strlen("'any text at all.',") + 1);
+    }
+#ifdef SUBLET_SANITIZED /* ASan has it in quarantine, so it came from the heap. */
+    assert_int_not_equal(addresses[0], addresses[1]);
+#else
+    assert_int_equal(addresses[0], addresses[1]);
+#endif
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +145,7 @@ int main(void)
         cmocka_unit_test(errors_name_their_cause),
         cmocka_unit_test(unknown_fields_are_ignored),
         cmocka_unit_test(printing_agrees_with_cjson),
+        cmocka_unit_test(the_scratch_block_is_reused_and_spills_to_the_heap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
