@@ -166,6 +166,9 @@ def measure_fleet(programs, nodes, options):
         row("nodes", "nodes", nodes, ""),
         row("containers", "containers running", containers, ""),
         row("reports", "reports a second", busy["reports"], ""),
+        # A generator that falls behind would make the allocator look cheap.
+        row("unsent", "reports short of one a second for each node",
+            100 * max(0, 1 - busy["reports"] / nodes), "%", 5),
         row("jobs", "jobs that start and end in a second", busy["ends"], ""),
         row("refused", "submissions refused for overload", statuses.count(503), "", 0),
         row("cpu", "allocator's CPU", 100 * share, "% of a core", 60, 35),

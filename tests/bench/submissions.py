@@ -27,7 +27,7 @@ def post(cluster, count, clients, **fields):
     report = subprocess.run(["ab", "-q", "-k", "-l", "-n", str(count), "-c", str(clients), "-p", body, "-H",
                              f"Authorization: Bearer {cluster.token}", f"{cluster.url}/v1/jobs"],
                             check=True, capture_output=True, text=True).stdout
-    assert "Non-2xx" not in report, report
+    assert re.search(r"Failed requests: +0\n", report) and "Non-2xx" not in report, report
     rate = float(re.search(r"Requests per second: +([\d.]+)", report)[1])
     return rate, (cpu_us(cluster.allocator.pid) - before) / count
 

@@ -23,8 +23,21 @@ def output_of(*command, **options):
                           stdout=subprocess.PIPE, **options).stdout
 
 
+def command_line(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text()
+    return ""
+
+
 def resident_mib(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+    """With what Sublet's forker, which stays beside the agent, has to itself."""
+    def kib(pid, fields):
+        text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        return sum(map(int, re.findall(rf"^(?:{fields}): *(\d+)", text, re.MULTILINE)))
+
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    forkers = [child for child in children if "\0fork\0" in command_line(child)]
+    return (kib(pid, "Rss") + sum(kib(forker, "Private_Clean|Private_Dirty") for forker in forkers)) / 1024
 
 
 class Floor:
