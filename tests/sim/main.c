@@ -61,7 +61,7 @@ static void run_seed(uint64_t seed, bool verbose, struct tally *tally)
     sim->random = seed * UINT64_C(0x9E3779B97F4A7C15);
     sim->verbose = verbose;
     sim->tally = tally;
-    sim->chasing_masters = seed % 200 == 0 ? 100 : 0;
+    sim->chasing_masters = seed % 200 == 0 ? CHASING_MASTERS : 0;
     sim->faulty = seed % 4 != 0;
     sim->preemption = sim->chasing_masters || seed % 3 != 0;
     sim->booking = !sim->chasing_masters && seed % 3 == 1;

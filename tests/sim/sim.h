@@ -6,7 +6,15 @@
 #include "proto/channel.h"
 #include "tests/checker/checker.h"
 
-enum { STEP_MS = 50, MACHINES_MAX = 8, USERS = 4, TRACE_LINES = 400, TRACE_WIDTH = 400, GRACE_MS = 1000 };
+enum {
+    STEP_MS = 50,
+    CHASING_MASTERS = 100,
+    MACHINES_MAX = 8,
+    USERS = 4,
+    TRACE_LINES = 400,
+    TRACE_WIDTH = 400,
+    GRACE_MS = 1000
+};
 enum side { SIDE_AGENT, SIDE_HEAD, SIDE_COUNT };
 
 enum phase {
@@ -106,6 +114,7 @@ struct sim {
     uint64_t seed, random;
     bool faulty, preemption, booking, timed, verbose;
     size_t chasing_masters;
+    uint64_t answered_headroom[CHASING_MASTERS];
     enum phase phase;
     int64_t now_ms, wall_offset_ms, clock_jumped_ms;
 

@@ -163,18 +163,22 @@ static void probe_headroom(struct sim *sim)
         cluster_cancel(sim->cluster, id);
 }
 
-/* It gives back what is demoted, and asks for all that it could get or win. */
+/* It gives back whatever borrows, and asks for all that it could get or win. Like a master that waits on the
+ * long poll, it answers each headroom once. */
 static void chase_headroom(struct sim *sim, struct job *job)
 {
     struct err err;
-    const struct container *container;
-    DL_FOREACH2 (job->containers, container, job_next) {
+    const struct container *container, *next;
+    bool released = false;
+    DL_FOREACH_SAFE2 (job->containers, container, next, job_next) {
         if (container->key.index > 0 && container->node && container->record.borrower &&
             container->record.stopping == END_NONE) {
             cluster_release_container(sim->cluster, job->record.id, container->record.id.index, &err);
-            return;
+            released = true;
         }
     }
+    if (released)
+        return;
     struct resource_spec size = {.cpu_milli = (int64_t)(1 + job->record.id % 3) * 500,
                                  .memory_bytes = (int64_t)(1 + job->record.id % 4) * 512 * MIB};
     struct headroom_view headroom =
@@ -182,8 +186,11 @@ static void chase_headroom(struct sim *sim, struct job *job)
     int64_t count =
         headroom.fits + resources_count_fitting(&(struct resources){{size.cpu_milli, size.memory_bytes}},
                                                 &headroom.reclaimable);
-    if (count > 0 && job->record.counts.pending == 0)
-        cluster_add_containers(sim->cluster, job->record.id, (uint32_t)count, &size, &(uint32_t){0}, &err);
+    uint64_t *answered = &sim->answered_headroom[job->record.id - 1];
+    if (count == 0 || job->record.counts.pending > 0 || *answered == headroom.version)
+        return;
+    *answered = headroom.version;
+    cluster_add_containers(sim->cluster, job->record.id, (uint32_t)count, &size, &(uint32_t){0}, &err);
 }
 
 static void step_chasers(struct sim *sim)
