@@ -1,11 +1,12 @@
 """Fixtures: `cluster` has an allocator and no agent yet. Ask for `backend` too, to run on each back end."""
 import contextlib
 import signal
+import socket
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
-from harness import Cluster, Programs, cgroups  # noqa: E402
+from harness import PATIENCE_S, Cluster, Programs, cgroups, wait_for  # noqa: E402
 from harness.machines import machines  # noqa: E402
 from harness.network import Network, SpreadCluster, obstacle  # noqa: E402
 
@@ -56,6 +57,19 @@ def bare_cluster(request, programs):
 def cluster(bare_cluster):
     bare_cluster.start_allocator()
     return bare_cluster
+
+
+@pytest.fixture
+def usual_ports():
+    """`sublet up` prefers fixed ports, so runs of the tests on one host take turns at it."""
+    def is_ours():
+        with contextlib.suppress(OSError):
+            lock.bind("\0sublet-tests-usual-ports")
+            return True
+
+    with socket.socket(socket.AF_UNIX) as lock:
+        wait_for(is_ours, "another run of the tests to leave the usual ports", 5 * PATIENCE_S)
+        yield
 
 
 @pytest.fixture

@@ -317,7 +317,7 @@ def start_up(cluster, *flags):
     return up, json.loads(read_until(up.stdout, "\n"))
 
 
-def test_up_is_found_keeps_its_jobs_and_says_what_it_leaves(cluster, gate):
+def test_up_is_found_keeps_its_jobs_and_says_what_it_leaves(usual_ports, cluster, gate):
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             stack.enter_context(socket.create_server(("127.0.0.1", 7421)))
@@ -341,14 +341,14 @@ def test_up_is_found_keeps_its_jobs_and_says_what_it_leaves(cluster, gate):
     assert "nothing is left running" in finish(up)[2]
 
 
-def test_up_reports_a_daemons_complaint_and_leaves_nothing(cluster):
+def test_up_reports_a_daemons_complaint_and_leaves_nothing(usual_ports, cluster):
     before = set(cluster.offspring.pids())
     done = cluster.cli("up", "--memory", "512", env=ALONE)
     assert done.returncode != 0 and "no unit" in done.stderr
     assert set(cluster.offspring.pids()) == before
 
 
-def test_killing_up_stops_its_daemons(cluster):
+def test_killing_up_stops_its_daemons(usual_ports, cluster):
     before = set(cluster.offspring.pids())
     up, _ = start_up(cluster)
     started = set(cluster.offspring.pids()) - before

@@ -160,7 +160,7 @@ def test_containers_descend_from_the_spawner(cluster, backend):
 
 
 @pytest.mark.parametrize("command", ["up", "demo"])
-def test_a_missing_daemon_is_named_by_its_package(programs, tmp_path, command):
+def test_a_missing_daemon_is_named_by_its_package(usual_ports, programs, tmp_path, command):
     shutil.copy(programs.bin / "sublet", tmp_path)
     result = subprocess.run([tmp_path / "sublet", command], env={"HOME": str(tmp_path)}, text=True,
                             capture_output=True, timeout=PATIENCE_S)
