@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import PATIENCE_S, wait_for
-from harness.cluster import free_ports
+from harness.ports import free_ports
 
 ALLOCATOR = "sublet-allocator --state /var/lib/sublet/allocator --config /etc/sublet/allocator.conf"
 AGENT_CONF, KEY = "/etc/sublet/agent.conf", "/etc/sublet/join.key"

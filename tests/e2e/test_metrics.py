@@ -10,7 +10,7 @@ import urllib.parse
 import pytest
 
 from harness import wait_for
-from harness.cluster import free_ports
+from harness.ports import free_ports
 from harness.processes import SOURCE, Daemon
 from harness.queues import HALVES, reload
 

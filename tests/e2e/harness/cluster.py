@@ -11,17 +11,12 @@ import subprocess
 
 from . import cgroups
 from .jobs import Job, Switchboard
+from .ports import free_ports
 from .processes import Daemon, Offspring, alive, open_folder
 from .waiting import PATIENCE_S, wait_for
 
 ADMIN = object()
 WARMUP_S = 0.5
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
 
 
 def as_user(name):
