@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "allocator/cli/describe.h"
 #include "allocator/cli/http.h"
@@ -45,10 +43,10 @@ static void *follow_events(void *argument)
         http_query_add(&path, "after", *last.text ? last.text : NULL);
         AUTO_JSON cJSON *answer = NULL;
         struct api_call get = {.method = "GET", .path = path, .wait_s = LONG_POLL_S};
-        rc = client_call(&watch->client, &get, &answer, &err);
+        rc = client_call(&watch->thread.client, &get, &answer, &err);
         /* Outages are for the main thread to report. */
         if (rc < 0)
-            rc = pause_ms(RETRY_MS, watch->client.interrupt_fd, &err);
+            rc = pause_ms(RETRY_MS, watch->thread.client.interrupt_fd, &err);
         for (const cJSON *event = cJSON_GetArrayItem(field(answer, "events"), 0); event;) {
             const cJSON *first = event;
             int64_t count = 0;
@@ -63,24 +61,11 @@ static void *follow_events(void *argument)
 int demotion_watch_start(struct demotion_watch *watch, const struct client *client, const cJSON *job,
                          struct err *err)
 {
-    int stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (stop_fd < 0)
-        return err_errno(err, "watch for demotions");
     *watch = (struct demotion_watch){.job = job};
-    client_init(&watch->client, client->endpoint.url, client->token);
-    watch->client.interrupt_fd = stop_fd;
-    int cause = pthread_create(&watch->thread, NULL, follow_events, watch);
-    if (cause == 0)
-        return 0;
-    client_close(&watch->client);
-    close(stop_fd);
-    return err_set(err, -cause, "watch for demotions: %s", strerror(cause));
+    return side_thread_start(&watch->thread, client, follow_events, watch, "watch for demotions", err);
 }
 
 void demotion_watch_stop(struct demotion_watch *watch)
 {
-    eventfd_write(watch->client.interrupt_fd, 1);
-    pthread_join(watch->thread, NULL);
-    close(watch->client.interrupt_fd);
-    client_close(&watch->client);
+    side_thread_stop(&watch->thread);
 }

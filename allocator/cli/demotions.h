@@ -1,14 +1,11 @@
 /* Telling the user of a job's demotions, and of the promotions that follow, as they happen. */
 #pragma once
 
-#include <pthread.h>
-
-#include "allocator/cli/client.h"
+#include "allocator/cli/side_thread.h"
 
 struct demotion_watch {
-    struct client client;
     const cJSON *job;
-    pthread_t thread;
+    struct side_thread thread;
     bool demoted; /* Promotions are news only after a demotion. */
 };
 

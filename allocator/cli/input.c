@@ -8,7 +8,6 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,7 +32,7 @@ bool input_is_worth_passing(void)
 static int read_piece(struct input_feed *feed, struct piece *piece)
 {
     for (;;) {
-        int rc = wait_ready(STDIN_FILENO, POLLIN, NO_DEADLINE, feed->client.interrupt_fd, &feed->err);
+        int rc = wait_ready(STDIN_FILENO, POLLIN, NO_DEADLINE, feed->thread.client.interrupt_fd, &feed->err);
         if (rc < 0)
             return rc;
         /* Another reader may take the bytes first, and then only cancelling ends this read. */
@@ -47,7 +46,7 @@ static int read_piece(struct input_feed *feed, struct piece *piece)
         bool in_background = cause == EIO && isatty(STDIN_FILENO);
         if (!in_background && cause != EAGAIN && cause != EINTR)
             return err_set(&feed->err, -EIO, "%s", strerror(cause));
-        rc = in_background ? pause_ms(RETRY_MS, feed->client.interrupt_fd, &feed->err) : 0;
+        rc = in_background ? pause_ms(RETRY_MS, feed->thread.client.interrupt_fd, &feed->err) : 0;
         if (rc < 0)
             return rc;
     }
@@ -74,7 +73,7 @@ static int send_piece(struct input_feed *feed, const struct piece *piece)
         AUTO_JSON cJSON *answer = NULL;
         struct api_call post = {
             .method = "POST", .path = path, .body = body, .wait_s = LONG_POLL_S, .refusal = &answer};
-        int rc = client_call(&feed->client, &post, &answer, &feed->err);
+        int rc = client_call(&feed->thread.client, &post, &answer, &feed->err);
         if (cJSON_IsTrue(field(answer, "closed")) || field_is(answer, "error.code", "job_ended"))
             return -EPIPE;
         if (rc == 0 && piece->length > 0 &&
@@ -82,7 +81,7 @@ static int send_piece(struct input_feed *feed, const struct piece *piece)
             return 0;
         /* Outages are for the main thread to report, and to give up on. */
         if (rc == -ENOTCONN || rc == -EAGAIN || rc == -EHOSTUNREACH)
-            rc = pause_ms(RETRY_MS, feed->client.interrupt_fd, &feed->err);
+            rc = pause_ms(RETRY_MS, feed->thread.client.interrupt_fd, &feed->err);
         if (rc < 0)
             return rc;
     }
@@ -111,34 +110,20 @@ static void *feed_job(void *argument)
     return NULL;
 }
 
-static void release(struct input_feed *feed)
-{
-    close(feed->client.interrupt_fd);
-    client_close(&feed->client);
-    free(feed->piece);
-}
-
 int input_feed_start(struct input_feed *feed, const struct client *client, const char *job_id,
                      struct err *err)
 {
-    int stop_fd = eventfd(0, EFD_CLOEXEC);
-    if (stop_fd < 0)
-        return err_errno(err, "pass on standard input");
     *feed = (struct input_feed){.job_id = job_id, .piece = xcalloc(1, sizeof *feed->piece)};
-    client_init(&feed->client, client->endpoint.url, client->token);
-    feed->client.interrupt_fd = stop_fd;
-    int cause = pthread_create(&feed->thread, NULL, feed_job, feed);
-    if (cause == 0)
-        return 0;
-    release(feed);
-    return err_set(err, -cause, "pass on standard input: %s", strerror(cause));
+    int rc = side_thread_start(&feed->thread, client, feed_job, feed, "pass on standard input", err);
+    if (rc < 0)
+        free(feed->piece);
+    return rc;
 }
 
 int input_feed_stop(struct input_feed *feed, struct err *err)
 {
-    eventfd_write(feed->client.interrupt_fd, 1);
-    pthread_cancel(feed->thread);
-    pthread_join(feed->thread, NULL);
-    release(feed);
+    pthread_cancel(feed->thread.id);
+    side_thread_stop(&feed->thread);
+    free(feed->piece);
     return feed->rc < 0 ? err_set(err, -EIO, "cannot pass on standard input: %s", feed->err.message) : 0;
 }

@@ -1,14 +1,11 @@
 /* Passing our standard input on to a job. */
 #pragma once
 
-#include <pthread.h>
-
-#include "allocator/cli/client.h"
+#include "allocator/cli/side_thread.h"
 
 struct input_feed {
-    struct client client;
     const char *job_id;
-    pthread_t thread;
+    struct side_thread thread;
     struct piece *piece;
     int rc;
     struct err err;
