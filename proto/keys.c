@@ -17,7 +17,6 @@
 #include "shared/units.h"
 
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum {
     KEY_FILE_VERSION = 1,

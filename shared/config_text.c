@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "shared/alloc.h"
+#include "shared/text.h"
 
 static int read_text(const char *path, size_t size_max, char **text, struct err *err)
 {
@@ -74,12 +75,11 @@ static int line_of(const char *text, const char *position)
 
 int config_text_load(const char *path, size_t size_max, char **text, struct err *err)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     int rc = read_text(path, size_max, text, err);
     if (rc < 0)
         return rc;
-    if (strncmp(*text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        blank(*text, *text + strlen(byte_order_mark));
+    if (strncmp(*text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        blank(*text, *text + strlen(BYTE_ORDER_MARK));
     for (char *at = *text, *next; *at; at = next) {
         if ((unsigned char)*at > SCHAR_MAX)
             return err_set(err, -EINVAL,

@@ -7,6 +7,8 @@
 
 enum { NAME_SIZE = 64 }; /* Of a node, user or label, with its NUL. */
 
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 /* These always terminate, and cut between UTF-8 characters when the text does not fit. */
 void text_copy(char *out, size_t size, const char *text);
 void text_format(char *out, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));

@@ -18,7 +18,6 @@
 #include "shared/text.h"
 
 #define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum {
     CONNECT_TIMEOUT_MS = 5000,

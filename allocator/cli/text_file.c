@@ -9,8 +9,6 @@
 #include "shared/text.h"
 #include "shared/units.h"
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-
 int text_file_read(const char *path, size_t bytes_max, struct text_file *file, struct err *err)
 {
     FILE *in = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");

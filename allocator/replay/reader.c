@@ -5,8 +5,6 @@
 #include "allocator/replay/columns.h"
 #include "shared/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum { CHUNK_SIZE = 64 * 1024, ROW_BYTES_MAX = 64 * 1024, CELLS_MAX = 1024 };
 
 struct reader {
